@@ -15,9 +15,9 @@ from app.api.page import add_page
 from app.api.service import Service
 from app.errors import problem_json
 from app.settings import Settings
-from app.tasks import tensors
-from app.tasks.options import Network, Options
-from app.tasks.payload import invalid, validate
+from app.work import tensors
+from app.work.options import NetworkOptions, Options
+from app.work.payload import invalid, validate
 
 EXPOSED_HEADERS = ["Location", "Retry-After", "X-Request-Id", "Content-Disposition"]
 EXPOSED_HEADERS += ["Moonfit-Model", "Moonfit-Version", "Moonfit-Warnings", tensors.HEADER_LENGTH]
@@ -43,7 +43,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for module in (train, predict, models, operations):
         app.include_router(module.router, responses=documentation.PROBLEMS)
     app.include_router(v2.router)
-    documentation.complete(app, Network, tensors.Input, tensors.Output, tensors.Parameters)
+    documentation.complete(app, NetworkOptions, tensors.Input, tensors.Output, tensors.Parameters)
     add_page(app)
 
     # From the inside out.

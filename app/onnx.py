@@ -8,10 +8,10 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 import core
 from app.errors import BadInput
+from app.tables.schema import Label
 from core.encoding import GAP
 from core.table import UNSEEN
 
-Label = str | int | float | bool
 OUTPUTS = ("predictions", "probabilities")
 FLOAT, DOUBLE, STRING = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.STRING
 

@@ -24,8 +24,8 @@ def moonfit(preset, split, seed):
         return tables.read_file(data, "text/csv", None, None, ["x0"], Limits())
 
     task = "classification" if split.classes else "regression"
-    dataset = tables.learn(sheet(split.X), Limits(), y=split.y.tolist(), task=task)
-    asked, _ = tables.apply(dataset.schema, sheet(split.X_test))
+    dataset = tables.read_for_training(sheet(split.X), Limits(), y=split.y.tolist(), task=task)
+    asked, _ = tables.read_for_prediction(dataset.schema, sheet(split.X_test))
 
     def answer(model):
         values, probabilities, _ = core.predict(model, asked)

@@ -68,7 +68,7 @@ def split_only(data):
 
 def read_and_type(data):
     sheet = tables.read_file(data, "text/csv", None, None, ["y"], Limits())
-    return tables.learn(sheet, Limits(), target="y").table
+    return tables.read_for_training(sheet, Limits(), target="y").table
 
 
 def read_type_and_encode(data):

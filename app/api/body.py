@@ -19,7 +19,7 @@ from app.api.connection import ARRIVED
 from app.errors import BadInput, Stalled, TooLarge, Unavailable
 from app.limits import MIB
 from app.settings import Settings
-from app.tasks.payload import Payload
+from app.work.payload import Payload
 
 Result = TypeVar("Result")
 

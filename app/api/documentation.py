@@ -5,10 +5,11 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel, Field
 
-from app.store.description import Caveat, Label, Metrics
+from app.store.description import Metrics, Warnings
 from app.store.ledger import Job
 from app.store.registry import Version
-from app.tasks.options import Options
+from app.tables.schema import Label
+from app.work.options import Options
 
 REFERENCE = "#/components/schemas/{model}"
 CELL = {"type": ["number", "string", "boolean", "null"]}
@@ -68,7 +69,7 @@ class PredictReply(BaseModel):
     predictions: list[Label]
     probabilities: list[list[float]] | None = Field(None, description="In the order of `classes`.")
     intervals: list[tuple[float, float]] | None = Field(None, description="With `coverage`.")
-    warnings: list[Caveat]
+    warnings: Warnings
 
 
 class EvaluateReply(BaseModel):
@@ -77,7 +78,7 @@ class EvaluateReply(BaseModel):
     rows: int
     classes: list[Label] | None
     metrics: Metrics
-    warnings: list[Caveat]
+    warnings: Warnings
 
 
 def errors(media_type: str, body: type[BaseModel]) -> dict[int | str, dict[str, Any]]:

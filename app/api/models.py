@@ -13,9 +13,9 @@ from app.api.documentation import FILE, json_body, takes_file
 from app.api.service import ModelName, Services
 from app.store.description import Summary
 from app.store.registry import Place, Version
-from app.tasks import transfer
-from app.tasks.options import ImportOptions, Promotion, VersionNumber
-from app.tasks.payload import Payload, validate
+from app.work import transfer
+from app.work.options import ImportOptions, Promotion, VersionNumber
+from app.work.payload import Payload, validate
 
 router = APIRouter(prefix="/models", tags=["Models"])
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request, Response
 from app.api import body
 from app.api.documentation import EvaluateReply, PredictReply, takes_table
 from app.api.service import ModelName, Services, service_of
-from app.tasks.options import EvaluateOptions, PredictOptions
-from app.tasks.predicting import Evaluate, Predict
+from app.work.options import EvaluateOptions, PredictOptions
+from app.work.predicting import Evaluate, Predict
 
 router = APIRouter(tags=["Prediction"])
 

@@ -24,10 +24,10 @@ from app.store.cache import ModelCache
 from app.store.ledger import Ledger
 from app.store.modelfile import Loaded
 from app.store.registry import Registry
-from app.tasks import predicting
-from app.tasks.options import NAME_PATTERN, Options
-from app.tasks.payload import Payload
-from app.tasks.predicting import Question
+from app.work import predicting
+from app.work.options import NAME_PATTERN, Options
+from app.work.payload import Payload
+from app.work.predicting import Question
 
 Chosen = TypeVar("Chosen", bound=Options)
 

@@ -15,8 +15,8 @@ from app.api.documentation import JobReply, TrainReply, takes_table
 from app.api.service import Service, Services
 from app.errors import Problem
 from app.store.ledger import Job
-from app.tasks.options import PreviewOptions, TrainOptions
-from app.tasks.training import preview
+from app.work.options import PreviewOptions, TrainOptions
+from app.work.training import preview
 
 router = APIRouter(tags=["Training"])
 

@@ -12,9 +12,9 @@ from app.api import body
 from app.api.documentation import errors, json_body, query_schemas
 from app.api.service import Service, Services, service_of
 from app.store.modelfile import Loaded
-from app.tasks import tensors
-from app.tasks.options import ModelVersion, Options
-from app.tasks.payload import validate
+from app.work import tensors
+from app.work.options import ModelVersion, Options
+from app.work.payload import validate
 
 Endpoint = TypeVar("Endpoint")
 

@@ -15,8 +15,8 @@ from distributed import Client, KilledWorker, get_worker
 
 from app.errors import Conflict, Problem, Unavailable
 from app.jobs.worker import guarded
-from app.tasks.payload import Payload
-from app.tasks.training import Report
+from app.work.payload import Payload
+from app.work.training import OnProgress
 
 Result = TypeVar("Result")
 
@@ -30,10 +30,10 @@ class Cluster:
         self._address = address
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
-        self._reports: dict[str, Report] = {}
+        self._reports: dict[str, OnProgress] = {}
 
     async def run(
-        self, task: Callable[..., Result], payload: Payload, *arguments: Any, report: Report
+        self, task: Callable[..., Result], payload: Payload, *arguments: Any, report: OnProgress
     ) -> Result:
         key = f"moonfit-{secrets.token_hex(8)}"
         self._reports[key] = report

@@ -7,21 +7,21 @@ from contextlib import closing, suppress
 from typing import Any, Protocol
 
 from app.errors import Busy, Problem, Unavailable, missing_extra
+from app.jobs.lifecycle import Lifecycle
 from app.jobs.pool import Pool
-from app.jobs.run import Run
 from app.settings import Settings
 from app.store.cache import ModelCache
 from app.store.ledger import Job, Ledger
-from app.tasks.options import TrainOptions
-from app.tasks.payload import Payload
-from app.tasks.training import Outcome, Report, train
+from app.work.options import TrainOptions
+from app.work.payload import Payload
+from app.work.training import OnProgress, Outcome, train
 
 Ending = asyncio.Task[bytes | Problem]
 
 
 class Runner(Protocol):
     async def run(
-        self, task: Callable[..., Outcome], payload: Payload, *arguments: Any, report: Report
+        self, task: Callable[..., Outcome], payload: Payload, *arguments: Any, report: OnProgress
     ) -> Outcome: ...
 
     async def close(self) -> None: ...
@@ -42,7 +42,7 @@ class JobQueue:
         self._settings, self._ledger, self._models = settings, ledger, models
         self._runner = open_runner(settings)
         self._places = asyncio.Semaphore(settings.job_slots + settings.max_queued_jobs)
-        self._runs: dict[str, tuple[Run, Ending]] = {}
+        self._runs: dict[str, tuple[Lifecycle, Ending]] = {}
 
     async def submit(self, payload: Payload, options: TrainOptions) -> tuple[Job, Ending]:
         """Admit a training, which owns the payload from then on."""
@@ -55,7 +55,7 @@ class JobQueue:
         except BaseException:
             self._places.release()
             raise
-        run = Run(job, self._ledger, self._models.registry)
+        run = Lifecycle(job, self._ledger, self._models.registry)
         ending = asyncio.create_task(self._see_through(run, payload, options))
         self._runs[job.id] = run, ending
         return job, ending
@@ -76,7 +76,7 @@ class JobQueue:
         await self._runner.close()
 
     async def _see_through(
-        self, run: Run, payload: Payload, options: TrainOptions
+        self, run: Lifecycle, payload: Payload, options: TrainOptions
     ) -> bytes | Problem:
         settings, others = self._settings, len(self._runs) - 1
         idle_cores = max(1, settings.cores // settings.workers - others)

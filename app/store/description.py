@@ -1,26 +1,17 @@
 """What is known about a trained model. It is stored with the model, and shown by the API."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WrapSerializer
 
-from app.tables.cells import fold
+from app.tables.cells.spelling import fold
+from app.tables.schema import Label
+from core import Notice
 
-Label = bool | int | float | str
 Task = Literal["classification", "regression"]
 Metrics = dict[str, float | str | list[list[int]] | list[list[float]] | None]
 Curve = list[dict[str, int | float | None]]
-
-
-class Caveat(BaseModel):
-    """Something to know about a result that is still usable."""
-
-    model_config = ConfigDict(extra="allow")
-
-    code: str
-    message: str
-    column: str | None = Field(None, exclude_if=lambda column: column is None)
-    count: int | None = Field(None, exclude_if=lambda count: count is None)
+Warnings = list[Annotated[Notice, WrapSerializer(lambda notice, _: notice.to_json())]]
 
 
 class Feature(BaseModel):
@@ -50,7 +41,7 @@ class Description(Summary):
     sample: list[list[float]] | None = Field(description="Held-out [actual, predicted] pairs.")
     network: dict[str, Any]
     seconds: float
-    warnings: list[Caveat]
+    warnings: Warnings
 
     def inputs(self) -> dict[str, str]:
         """The names of the columns that callers must send, by what identifies each."""

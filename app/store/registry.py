@@ -11,8 +11,9 @@ from pydantic import BaseModel, ValidationError
 from app.errors import BadInput, Conflict, NotFound
 from app.store import modelfile
 from app.store.blobs import Blobs
-from app.store.description import Caveat, Description, Summary
+from app.store.description import Description, Summary
 from app.store.modelfile import Trained
+from core import Notice
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +123,7 @@ class Registry:
                 f"Version {version} is not live, because {objection}. "
                 f"To switch anyway, PUT /models/{name}/live."
             )
-            published.warnings.append(Caveat(code="not_promoted", message=message))
+            published.warnings.append(Notice("not_promoted", message))
         return published
 
     def promote(self, name: str, version: int) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.cells import BOOLEANS, Cell, fold, is_gap, quote, text
-from app.tables.inference import as_number
+from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_gap, quote, text
+from app.tables.column import Series
+from app.tables.infer_types import as_number
 from app.tables.schema import Feature, Label
-from app.tables.series import Series
 from app.tables.sheet import Header, Listed, Sheet
 from core.table import Array
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from app.tables.cells import quote
-from app.tables.inference import sample_rows
+from app.tables.cells.spelling import quote
+from app.tables.infer_types import sample_rows
 from core.notices import Notice
 from core.table import Table, Target
 

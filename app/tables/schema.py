@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from app.tables.cells import BOOLEANS, fold, key
+from app.tables.cells.spelling import BOOLEANS, fold, key
 from core.table import Column
 
 Label = bool | int | float | str

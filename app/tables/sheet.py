@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from app.errors import BadInput, TooLarge
 from app.limits import Limits
-from app.tables.cells import GAPS, Cell, fold, quote
+from app.tables.cells.spelling import GAPS, Cell, fold, quote
 from core.notices import Notice
 from core.table import Array, Indices
 

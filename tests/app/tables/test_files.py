@@ -10,7 +10,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from app.tables.delimited import SMALL_BYTES
+from app.tables.formats.delimited import SMALL_BYTES
 from tests.app.tables.saving import FORMATS, XLSX, as_csv, as_parquet, as_workbook, grid
 
 

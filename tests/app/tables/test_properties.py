@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from app import tables
 from app.errors import BadInput, Problem
 from app.limits import Limits
-from app.tables import delimited
+from app.tables.formats import delimited
 from tests.app.tables.saving import FORMATS, as_csv
 
 LIMITS = Limits()
@@ -55,7 +55,7 @@ def clean_tables(draw):
 
 def learn(file, media_type="text/csv", **options):
     sheet = tables.read_file(file, media_type, None, None, ["y"], LIMITS)
-    return sheet, tables.learn(sheet, LIMITS, target="y", **options)
+    return sheet, tables.read_for_training(sheet, LIMITS, target="y", **options)
 
 
 def by_arrow():
@@ -85,7 +85,7 @@ def test_any_table_survives_each_format_unchanged(table):
     for sheet, dataset in read:
         assert dataset.schema == schema
         np.testing.assert_array_equal(dataset.table.values, expected)
-        np.testing.assert_array_equal(tables.apply(schema, sheet)[0].values, expected)
+        np.testing.assert_array_equal(tables.read_for_prediction(schema, sheet)[0].values, expected)
     assert tables.Schema.from_json(orjson.loads(orjson.dumps(schema.to_json()))) == schema
     assert pickle.loads(pickle.dumps(schema)) == schema
 
@@ -117,7 +117,7 @@ def test_any_cells_are_refused_or_read_the_same_again(rows, repeats):
         sheet, dataset = learn(lines)
         assert not np.isinf(dataset.table.values).any()
         try:
-            table, target, _ = tables.labelled(dataset.schema, sheet)
+            table, target, _ = tables.read_for_evaluation(dataset.schema, sheet)
         except BadInput as problem:
             assume(problem.code != "nested_cell")  # in a row that had no label
             raise AssertionError(problem) from None
@@ -160,8 +160,10 @@ def test_a_stored_schema_that_makes_no_sense_is_refused(stored):
 
 def test_tensors_are_read_like_rows():
     columns = {"a": np.array([1.5, 2, np.nan], "f4"), "b": np.array(["x", "y", "x"], object)}
-    dataset = tables.learn(tables.from_columns(columns), LIMITS, y=[0, 1, 0])
-    table, _ = tables.apply(dataset.schema, tables.from_matrix(np.array([["2", "y"]], object)))
+    dataset = tables.read_for_training(tables.from_columns(columns), LIMITS, y=[0, 1, 0])
+    table, _ = tables.read_for_prediction(
+        dataset.schema, tables.from_matrix(np.array([["2", "y"]], object))
+    )
     assert table.values.tolist() == [dataset.table.values[1].tolist()] == [[2, 1]]
     with pytest.raises(Problem, match="Row 1, column 'a'"):
-        tables.apply(dataset.schema, tables.from_matrix(np.array([[np.inf, 1]])))
+        tables.read_for_prediction(dataset.schema, tables.from_matrix(np.array([[np.inf, 1]])))

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from app.tables.arrow_cells import ArrowCells
-from app.tables.cells import GAPS
-from app.tables.layout import Heading, fit_row, is_blank
-from app.tables.numbers import proven_decimal, quantity
+from app.tables.cells.amounts import proven_decimal, quantity
+from app.tables.cells.spelling import GAPS
+from app.tables.formats.arrow_cells import ArrowCells
+from app.tables.formats.layout import Heading, fit_row, is_blank
 from app.tables.sheet import Cells, Listed, Row, Sheet
 
 _GAPS = [spell(gap) for gap in GAPS for spell in (str.lower, str.upper, str.title)] + ["NaN"]

@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from app.tables.cells import Cell, text
-from app.tables.series import Series
+from app.tables.cells.spelling import Cell, text
+from app.tables.column import Series
 from app.tables.sheet import Header, Listed, Sheet
 
 _FORMULA = re.compile(r"\s*+[=+@]|\s*+-(?![\d.,]++(?:[eE][+-]?\d++)?$)|[\t\r]")

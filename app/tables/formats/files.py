@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.delimited import read_delimited
-from app.tables.json_rows import read_json_array, read_json_lines
+from app.tables.formats.delimited import read_delimited
+from app.tables.formats.json_rows import read_json_array, read_json_lines
 from app.tables.sheet import Sheet, no_rows
 
 # Any text that can be read in an earlier one of these was written in it.
@@ -31,11 +31,11 @@ def read_file(
         raise no_rows()
     label = f"{media_type} {PurePosixPath(filename or '').suffix}".lower()
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or "parquet" in label):
-        from app.tables.parquet import read_parquet
+        from app.tables.formats.parquet import read_parquet
 
         return read_parquet(data, limits)
     if data.startswith(b"PK\x03\x04"):
-        from app.tables.excel import read_excel
+        from app.tables.formats.excel import read_excel
 
         return read_excel(data, wanted, limits)
     if data.startswith(_OLD_EXCEL):

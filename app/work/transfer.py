@@ -3,7 +3,7 @@
 from app.errors import BadInput, missing_extra
 from app.store import modelfile
 from app.store.description import Description
-from app.tasks.payload import Payload
+from app.work.payload import Payload
 
 
 def inspect(payload: Payload) -> Description:

@@ -10,7 +10,7 @@ import simdjson
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.cells import fold
+from app.tables.cells.spelling import fold
 from app.tables.sheet import Header, Row, Sheet, check_size, no_rows, ragged
 
 _CONTAINERS = (simdjson.Array, simdjson.Object)

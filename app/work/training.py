@@ -13,22 +13,22 @@ from app.limits import Limits
 from app.store import modelfile
 from app.store.description import Curve, Description
 from app.store.modelfile import Trained
-from app.tasks.options import PreviewOptions, TrainOptions
-from app.tasks.payload import Payload
-from app.tasks.predicting import Rows, outputs, to_json, warnings_of
+from app.work.options import PreviewOptions, TrainOptions
+from app.work.payload import Payload
+from app.work.predicting import Rows, outputs, to_json, warnings_of
 
-Report = Callable[[float, Curve], None]
+OnProgress = Callable[[float, Curve], None]
 
 
 class Outcome(NamedTuple):
     file: bytes
     description: Description
     test_outputs: dict[str, bytes]  # already JSON, so that the server need not touch each row
-    test_warnings: list[dict[str, Any]]
+    test_warnings: list[core.Notice]
 
 
 def train(
-    payload: Payload, options: TrainOptions, limits: Limits, threads: int, report: Report
+    payload: Payload, options: TrainOptions, limits: Limits, threads: int, report: OnProgress
 ) -> Outcome:
     started = time.monotonic()
     report(0, [])
@@ -65,7 +65,7 @@ def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
 
 
 def _learn_columns(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Dataset:
-    return tables.learn(
+    return tables.read_for_training(
         payload.sheet(options, [options.target] if options.target else [], limits),
         limits,
         y=payload.labels(),
@@ -109,6 +109,6 @@ def _describe(
         "preset": preset,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": round(seconds, 3),
-        "warnings": [asdict(notice) for notice in (*dataset.warnings, *result.warnings)],
+        "warnings": dataset.warnings + result.warnings,
     }
     return Description.model_validate(asdict(result) | facts)

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
-from app.tables.cells import GAPS, Cell
-from app.tables.dates import EARLIEST
+from app.tables.cells.spelling import GAPS, Cell
+from app.tables.cells.times import EARLIEST
 from app.tables.sheet import Numeric
 from core.table import Array, Indices
 

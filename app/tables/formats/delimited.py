@@ -12,9 +12,9 @@ import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables import layout
-from app.tables.layout import HEAD, Heading
-from app.tables.numbers import proven_decimal, quantity
+from app.tables.cells.amounts import proven_decimal, quantity
+from app.tables.formats import layout
+from app.tables.formats.layout import HEAD, Heading
 from app.tables.sheet import Row, Sheet, check_size, no_rows
 
 _SEPARATORS = ",;\t|"
@@ -52,7 +52,7 @@ def read_delimited(data: bytes, encoding: str, wanted: Sequence[str], limits: Li
     sheet = None
     # Arrow does not see a quote that opens after a space.
     if len(data) > SMALL_BYTES and not any(f'{separator} "' in line for line in head):
-        from app.tables.arrow_csv import read_large
+        from app.tables.formats.arrow_csv import read_large
 
         sheet = read_large(data, encoding, separator, decimal, heading, sample)
     if sheet is None:

@@ -16,8 +16,8 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.store.modelfile import Loaded
 from app.tables.sheet import check_size
-from app.tasks.payload import Payload, members, parse_json, plain, validate
-from app.tasks.predicting import Reply, Rows, outputs, to_json, warnings_of
+from app.work.payload import Payload, members, parse_json, plain, validate
+from app.work.predicting import Reply, Rows, outputs, to_json, warnings_of
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 DTYPES: dict[str, np.dtype[Any]] = {
@@ -136,7 +136,7 @@ class Infer:
         }
         if self.request.id is not None:
             reply["id"] = self.request.id
-        if warnings := warnings_of(rows, prediction):
+        if warnings := [notice.to_json() for notice in warnings_of(rows, prediction)]:
             reply["parameters"] = {"warnings": to_json(warnings).decode()}  # values must be scalars
         header = to_json(reply)
         if not blobs:

@@ -49,7 +49,7 @@ class Options(Strict):
     cell_fields: ClassVar[tuple[str, ...]] = ()
 
 
-class Network(Strict):
+class NetworkOptions(Strict):
     """Overrides of the preset."""
 
     hidden: list[Width] | None = Field(None, max_length=32, description="Hidden layers' widths.")
@@ -105,7 +105,7 @@ class TrainOptions(TableOptions):
     target: str | None = Field(None, description="The column of labels, in place of `y`.")
     task: Task | None = Field(None, description="Left out, the labels decide.")
     preset: core.Preset = "balanced"
-    network: Annotated[Network | None, JsonText] = None
+    network: Annotated[NetworkOptions | None, JsonText] = None
     seed: int = Field(0, ge=0, lt=2**53)
     ignore: Names | None = Field(None, description="Columns to leave out.")
     types: Annotated[dict[str, Kind] | None, JsonText] = Field(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from app.tables.cells import Cell, fold
+from app.tables.cells.spelling import Cell, fold
 
 EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799  # the years 1 to 9999
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -11,10 +11,10 @@ import orjson
 
 from app import metrics
 from app.errors import Conflict, NotFound, Problem, Unavailable, fault
-from app.store.description import Caveat, Curve
+from app.store.description import Curve
 from app.store.ledger import SERVER_LOST, Job, Ledger
 from app.store.registry import Registry
-from app.tasks.training import Outcome
+from app.work.training import Outcome
 
 Result = TypeVar("Result")
 
@@ -24,7 +24,7 @@ POLL_SECONDS = 0.3  # how soon progress shows, and a cancel on another replica i
 HEARTBEAT_SECONDS = 1.5
 
 
-class Run:
+class Lifecycle:
     def __init__(self, job: Job, ledger: Ledger, registry: Registry) -> None:
         self.job = job  # as last read from, or written to, the store
         self.wake = asyncio.Event()  # makes the next look at the record happen at once
@@ -90,7 +90,7 @@ class Run:
             self._ledger.advance(self.job.id, status="running", progress=1, curve=description.curve)
         )
         version = self._registry.publish(name, number, outcome.file, description, promote)
-        version.warnings += [Caveat(**warning) for warning in outcome.test_warnings]
+        version.warnings += outcome.test_warnings
         predictions = {key: orjson.Fragment(text) for key, text in outcome.test_outputs.items()}
         return orjson.dumps(version.model_dump() | predictions)
 

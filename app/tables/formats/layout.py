@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.tables.cells import Cell, fold, is_gap, text
-from app.tables.dates import moment
-from app.tables.numbers import quantity, settle
+from app.tables.cells.amounts import quantity, settle
+from app.tables.cells.spelling import Cell, fold, is_gap, text
+from app.tables.cells.times import moment
 from app.tables.sheet import UNNAMED, Cells, Row, Sheet, no_rows, ragged
 from core.notices import Notice
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells import key, quote
+from app.tables.cells.spelling import key, quote
+from app.tables.column import Series, capped, read_alone, stack
 from app.tables.labels import find_labels, warn_of_blanks
 from app.tables.schema import Label, Schema
-from app.tables.series import Series, capped, read_alone, stack
 from app.tables.sheet import Header, Sheet
 from core.notices import Notice
 from core.table import Array, Table, Target
@@ -19,7 +19,7 @@ _FEW_ROWS = 8  # up to here, reading cell by cell is quicker than setting up eac
 _CACHED_HEADERS, _CACHED_HEADER_LENGTH = 8, 50_000
 
 
-def apply(schema: Schema, sheet: Sheet) -> tuple[Table, list[Notice]]:
+def read_for_prediction(schema: Schema, sheet: Sheet) -> tuple[Table, list[Notice]]:
     positions = _positions(schema, sheet)
     cells, warnings = sheet.cells, list(sheet.warnings)
     if isinstance(cells, np.ndarray) and schema.all_numbers:
@@ -42,7 +42,7 @@ def apply(schema: Schema, sheet: Sheet) -> tuple[Table, list[Notice]]:
     return Table(schema.columns, stack(columns)), capped(warnings)
 
 
-def labelled(
+def read_for_evaluation(
     schema: Schema, sheet: Sheet, y: Sequence[Any] | None = None, target: str | None = None
 ) -> tuple[Table, Target, list[Notice]]:
     """Rows to measure a model on. Those with no label, or one it cannot give, are left out."""
@@ -61,7 +61,9 @@ def labelled(
     else:
         values = _class_codes(series, schema.classes, schema.outcome.kind == "number")
     rows = np.flatnonzero(values >= 0 if schema.classes else ~np.isnan(values))
-    table, warnings = apply(schema, sheet if len(rows) == sheet.height else sheet.take(rows))
+    table, warnings = read_for_prediction(
+        schema, sheet if len(rows) == sheet.height else sheet.take(rows)
+    )
     kept = values[rows].astype(np.intp) if schema.classes else values[rows]
     return table, Target(kept, len(schema.classes or ())), warnings + series.warnings
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells import Cell, fold, is_gap, key, quote
-from app.tables.dates import Moment, moment
-from app.tables.numbers import Quantity, proven_decimal, quantity, settle
+from app.tables.cells.amounts import Quantity, proven_decimal, quantity, settle
+from app.tables.cells.spelling import Cell, fold, is_gap, key, quote
+from app.tables.cells.times import Moment, moment
 from app.tables.schema import Feature
 from app.tables.sheet import Cells, NestedCellError, Sheet
 from core.notices import Notice

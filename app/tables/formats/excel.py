@@ -13,8 +13,8 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables import layout
-from app.tables.cells import Cell
+from app.tables.cells.spelling import Cell
+from app.tables.formats import layout
 from app.tables.sheet import Row, Sheet, check_expanded, check_size, no_rows
 
 _FILLED_CELL = re.compile(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,10 +12,10 @@ import core
 from app import tables
 from app.errors import BadInput
 from app.limits import Limits
-from app.store.description import Caveat, Label
 from app.store.modelfile import Loaded, Trained
-from app.tasks.options import EvaluateOptions, PredictOptions
-from app.tasks.payload import Payload
+from app.tables.schema import Label
+from app.work.options import EvaluateOptions, PredictOptions
+from app.work.payload import Payload
 from core import Notice
 
 MAX_RANGE_WARNINGS = 10
@@ -37,7 +37,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, sheet: tables.Sheet, schema: tables.Schema) -> "Rows":
-        return cls(sheet, *tables.apply(schema, sheet))
+        return cls(sheet, *tables.read_for_prediction(schema, sheet))
 
 
 class Question(Protocol):
@@ -73,7 +73,7 @@ class Predict:
 
     def reply(self, loaded: Loaded, rows: Rows, prediction: core.Prediction) -> Reply:
         fields = outputs(loaded.trained, prediction, self.options.coverage)
-        warnings = warnings_of(rows, prediction)
+        warnings = [notice.to_json() for notice in warnings_of(rows, prediction)]
         if not self.as_csv:
             named = {"model": loaded.name, "version": loaded.version}
             return Reply(to_json(named | fields | {"warnings": warnings}))
@@ -100,7 +100,7 @@ class Evaluate:
 
     def read(self, payload: Payload, schema: tables.Schema, limits: Limits) -> Rows:
         sheet = payload.sheet(self.options, schema.names, limits)
-        table, self.target, warnings = tables.labelled(
+        table, self.target, warnings = tables.read_for_evaluation(
             schema, sheet, payload.labels(), self.options.target
         )
         return Rows(sheet, table, warnings)
@@ -113,7 +113,7 @@ class Evaluate:
             "rows": len(prediction.values),
             "classes": loaded.trained.schema.classes,
             "metrics": core.score(prediction, self.target),
-            "warnings": warnings_of(rows, prediction),
+            "warnings": [notice.to_json() for notice in warnings_of(rows, prediction)],
         }
         return Reply(to_json(scored))
 
@@ -134,7 +134,7 @@ def outputs(
     return {"predictions": prediction.values}
 
 
-def warnings_of(rows: Rows, prediction: core.Prediction) -> list[dict[str, Any]]:
+def warnings_of(rows: Rows, prediction: core.Prediction) -> list[Notice]:
     notices = list(rows.warnings)
     if np.count_nonzero(prediction.outside):
         counts = prediction.outside.sum(axis=0)
@@ -145,7 +145,7 @@ def warnings_of(rows: Rows, prediction: core.Prediction) -> list[dict[str, Any]]
                 f"{len(prediction.values)} rows, so those predictions are guesses."
             )
             notices.append(Notice("out_of_range", message, name, count))
-    return [Caveat(**asdict(notice)).model_dump() for notice in notices]
+    return notices
 
 
 def to_json(value: Any) -> bytes:

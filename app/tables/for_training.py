@@ -8,12 +8,12 @@ import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.cells import key, quote
-from app.tables.inference import FEWEST_TO_JUDGE, ignored, infer
+from app.tables.cells.spelling import key, quote
+from app.tables.column import Series, capped, stack
+from app.tables.infer_types import FEWEST_TO_JUDGE, ignored, infer
 from app.tables.labels import find_labels, read_labels, warn_of_blanks
 from app.tables.leaks import find_leaks
 from app.tables.schema import Feature, Label, Schema
-from app.tables.series import Series, capped, stack
 from app.tables.sheet import UNNAMED, Header, Sheet, check_size
 from core.notices import Notice
 from core.table import Array, Indices, Table, Target
@@ -29,7 +29,7 @@ class Dataset:
     warnings: list[Notice]
 
 
-def learn(
+def read_for_training(
     sheet: Sheet,
     limits: Limits,
     *,

@@ -8,11 +8,11 @@ from functools import lru_cache
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells import BOOLEANS, CODE, PLAIN_NUMBER, fold, is_gap, quote, text
-from app.tables.dates import iso
-from app.tables.numbers import proven_decimal
+from app.tables.cells.amounts import proven_decimal
+from app.tables.cells.spelling import BOOLEANS, CODE, PLAIN_NUMBER, fold, is_gap, quote, text
+from app.tables.cells.times import iso
+from app.tables.column import Series
 from app.tables.schema import Feature
-from app.tables.series import Series
 from core.table import Array, Indices
 
 FEWEST_TO_JUDGE = 5  # in fewer rows, any column may happen to be unique or to count up

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from app import tables
 from app.errors import BadInput
 from app.limits import Limits
-from app.tasks.options import Options, TableOptions
+from app.work.options import Options, TableOptions
 
 Model = TypeVar("Model", bound=BaseModel)
 Chosen = TypeVar("Chosen", bound=Options)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from app.tables.cells import Cell, is_gap, text
+from app.tables.cells.spelling import Cell, is_gap, text
 
 
 class Quantity(NamedTuple):

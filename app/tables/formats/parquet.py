@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.arrow_cells import ArrowCells
+from app.tables.formats.arrow_cells import ArrowCells
 from app.tables.sheet import Cells, Listed, Sheet, check_expanded, check_size
 
 
