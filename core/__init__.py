@@ -8,7 +8,7 @@ from core.model import Model, Prediction, intervals, predict
 from core.notices import FitError, Notice
 from core.recipe import PRESETS, Activation, Init, Loss, Optimizer, Preset, Recipe, recipe_for
 from core.report import Report
-from core.table import Column, Table, Target
+from core.table import Column, Table, Target, join
 
 __all__ = [
     "PRESETS",
@@ -29,6 +29,7 @@ __all__ = [
     "fit",
     "from_arrays",
     "intervals",
+    "join",
     "predict",
     "recipe_for",
     "score",

@@ -21,7 +21,7 @@ Arrays = Mapping[str, NDArray[Any]]
 def to_arrays(model: Model) -> dict[str, NDArray[Any]]:
     arrays: dict[str, Any] = {"activation": model.activation, **model.objective._asdict()}
     arrays |= {"low": model.low, "high": model.high}
-    arrays["columns"] = json.dumps([astuple(column) for column in model.columns])
+    arrays["columns"] = json.dumps([astuple(column)[:3] for column in model.columns])
     for prefix, part in ("encoding", model.encoding), ("scale", model.scale):
         if part is not None:
             arrays |= {f"{prefix}.{f.name}": getattr(part, f.name) for f in fields(part)}
