@@ -12,13 +12,13 @@ ENV PATH=/opt/uv/bin:$PATH \
     UV_SYSTEM_CERTS=1
 WORKDIR /src
 
-# An extra to install besides `onnx`. `cluster` adds S3 and Dask.
-ARG EXTRA=onnx
+# An extra to install. `cluster` adds S3 and Dask.
+ARG EXTRA=
 # Dependencies come before the source, so that editing it leaves their layer cached.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --extra onnx --extra "$EXTRA" --no-install-project
+RUN uv sync --frozen --no-dev ${EXTRA:+--extra "$EXTRA"} --no-install-project
 COPY . .
-RUN uv sync --locked --no-dev --extra onnx --extra "$EXTRA" --no-editable
+RUN uv sync --locked --no-dev ${EXTRA:+--extra "$EXTRA"} --no-editable
 
 FROM ${BASE}
 # The official images ship the standard library without bytecode, and our user cannot write any.

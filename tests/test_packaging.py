@@ -77,12 +77,10 @@ def test_it_serves_every_file_of_the_page(start, installed, tmp_path):
 
 
 @pytest.mark.slow
-def test_onnx_export_names_its_extra(start, installed, tmp_path):
+def test_it_exports_onnx(start, installed, tmp_path):
     client = start(command=installed, cwd=tmp_path).client
     client.post("/train", json={"name": "line", "X": [[0], [1]] * 10, "y": [0, 1] * 10})
-    problem = client.get("/models/line/export?format=onnx").json()
-    assert problem["code"] == "missing_extra"
-    assert "`onnx` extra" in problem["detail"]
+    assert client.get("/models/line/export?format=onnx").status_code == 200
 
 
 @pytest.mark.slow

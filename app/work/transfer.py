@@ -1,6 +1,5 @@
 """Opening a model file that comes in, and converting one that goes out."""
 
-from app.errors import BadInput, missing_extra
 from app.store import modelfile
 from app.store.description import Description
 from app.work.payload import Payload
@@ -12,9 +11,7 @@ def inspect(payload: Payload) -> Description:
 
 
 def to_onnx(payload: Payload) -> bytes:
-    try:
-        from app import onnx
-    except ImportError:
-        raise BadInput("missing_extra", missing_extra("onnx", "ONNX export")) from None
+    from app import onnx  # few processes need it, and it is slow to import
+
     trained = modelfile.decode(payload.read(), "The stored file")
     return onnx.export(trained.model, trained.schema.categories, trained.schema.classes)
