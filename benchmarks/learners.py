@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import core
 from app import tables
 from app.limits import Limits
+from app.work.options import TrainOptions
 
 
 def moonfit(preset, split, seed):
@@ -24,7 +25,9 @@ def moonfit(preset, split, seed):
         return tables.read_file(data, "text/csv", None, None, ["x0"], Limits())
 
     task = "classification" if split.classes else "regression"
-    dataset = tables.read_for_training(sheet(split.X), Limits(), y=split.y.tolist(), task=task)
+    dataset = tables.read_for_training(
+        sheet(split.X), TrainOptions(task=task), Limits(), split.y.tolist()
+    )
     asked, _ = tables.read_for_prediction(dataset.schema, sheet(split.X_test))
 
     def answer(model):

@@ -24,6 +24,7 @@ import pyarrow.csv
 import core
 from app import tables
 from app.limits import Limits
+from app.work.options import TrainOptions
 from benchmarks.service import print_table, running, watched
 from core.encoding import encode, extremes, fit_encoding
 from tests.samples import ok
@@ -68,7 +69,7 @@ def split_only(data):
 
 def read_and_type(data):
     sheet = tables.read_file(data, "text/csv", None, None, ["y"], Limits())
-    return tables.read_for_training(sheet, Limits(), target="y").table
+    return tables.read_for_training(sheet, TrainOptions(target="y"), Limits()).table
 
 
 def read_type_and_encode(data):

@@ -5,22 +5,22 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, WrapSerializer
 
 from app.tables.cells.spelling import fold
-from app.tables.schema import Label
+from app.tables.schema import Label, Task
 from core import Notice
+from core.table import Kind
 
-Task = Literal["classification", "regression"]
 Metrics = dict[str, float | str | list[list[int]] | list[list[float]] | None]
 Curve = list[dict[str, int | float | None]]
 Warnings = list[Annotated[Notice, WrapSerializer(lambda notice, _: notice.to_json())]]
 
 
-class Feature(BaseModel):
+class FeatureSummary(BaseModel):
     """A column of the training table, and what was done with it."""
 
     model_config = ConfigDict(extra="allow")
 
     name: str
-    type: Literal["number", "category", "date", "ignored"]
+    type: Kind | Literal["ignored"]
 
 
 class Summary(BaseModel):
@@ -34,7 +34,7 @@ class Summary(BaseModel):
 
 class Description(Summary):
     classes: list[Label] | None
-    features: list[Feature]
+    features: list[FeatureSummary]
     baseline: Metrics
     beats_baseline: bool
     curve: Curve

@@ -1,23 +1,23 @@
-"""Reading one column as numbers, dates or categories: the same in training and in prediction."""
+"""A column before it has a type: its different cells, and how to name a row at fault."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells.amounts import Quantity, proven_decimal, quantity, settle
+from app.tables.cells.amounts import Quantity, quantity
 from app.tables.cells.spelling import Cell, fold, is_gap, key, quote
 from app.tables.cells.times import Moment, moment
 from app.tables.schema import Feature
 from app.tables.sheet import Cells, NestedCellError, Sheet
 from core.notices import Notice
-from core.table import UNSEEN, Array, Indices
+from core.table import Array, Indices
 
+SAMPLE = 4096
 _BLOCK = 2048
 _MOST_OF_A_KIND = 10
 
@@ -36,7 +36,7 @@ class Grouping(NamedTuple):
 
 
 @dataclass
-class Series:
+class RawColumn:
     """A named column. Each different cell is read once, however many rows hold it."""
 
     name: str
@@ -87,10 +87,18 @@ class Series:
         merged = np.array([ranks.get(each, -1) for each in keys])[codes]
         return Grouping(ordered, [spellings[each] for each in ordered], merged)
 
-    def read(self, feature: Feature) -> Array:
-        if feature.kind == "category":
-            return self._categories(feature)
-        return self._dates(feature) if feature.kind == "date" else self._numbers(feature)
+    @cached_property
+    def sample(self) -> "RawColumn":
+        """Enough rows to rule types out, which spares reading every cell in every way."""
+        if self.sheet.height <= SAMPLE:
+            return self
+        sample = RawColumn(self.name, self.cells.take(sample_rows(self.sheet.height)), self.sheet)
+        try:
+            cells = sample.distinct.cells
+        except BadInput:
+            return self  # which names the right row
+        filled = sum(n for cell, n in zip(cells, sample.counts, strict=True) if not is_gap(cell))
+        return sample if filled > SAMPLE // 20 else self
 
     def first_row(self, among: Sequence[int]) -> int:
         """The index of the first row that holds one of these distinct cells."""
@@ -116,76 +124,7 @@ class Series:
             Notice(code, f"Column {quote(self.name)} {message}.", self.name, count)
         )
 
-    def _categories(self, feature: Feature) -> Array:
-        cells, codes = self.distinct
-        known = [feature.codes.get(key(cell), UNSEEN) for cell in cells]
-        if unseen := [index for index, code in enumerate(known) if code == UNSEEN]:
-            self.warn("unseen_category", "has values that training never saw: {cells}", unseen)
-        return np.array(known, np.float64)[codes]
-
-    def _numbers(self, feature: Feature) -> Array:
-        point_in_doubt = feature.decimal_comma and self.sheet.decimal != ","
-        if (plain := self.cells.numbers("") if point_in_doubt else self.plain) is not None:
-            return plain
-        decimal = self.decimal_mark(feature.decimal_comma)
-        values = [
-            settle(number, decimal) if number and number.unit in ("", feature.unit) else None
-            for number in self.quantities
-        ]
-        unit = f" in {quote(feature.unit)}" if feature.unit else ""
-        return self._spread(values, feature, "not_a_number", f"a finite number{unit}")
-
-    def decimal_mark(self, trained_on_commas: bool) -> str:
-        """Decide what `1,234` and `1.234` mean: by the column, then the file, then training."""
-        doubtful = [at for at, number in enumerate(self.quantities) if number and number.doubt]
-        if (proven := proven_decimal(self.quantities)) or not doubtful:
-            return proven
-        marks = {number.doubt for number in self.quantities if number and number.doubt}
-        decimal = self.sheet.decimal or ("," if trained_on_commas else "")
-        if not decimal and marks == {"."} and self.sheet.separator in ("", ","):
-            return "."
-        # After training on 1.234,5 a point may go either way, unless the file is of that kind too.
-        crossed = trained_on_commas and "." in marks and self.sheet.separator != ";"
-        if not decimal or (crossed and self.sheet.decimal != ","):
-            decimal = decimal or ("," if self.sheet.separator == ";" and "," in marks else ".")
-            self.warn(
-                "ambiguous_number",
-                "has {cells}, and nothing decides whether that mark parts thousands or decimals. "
-                f"{quote(decimal)} is taken as the decimal mark; if it is not, write the numbers "
-                "with no thousands marks, as in 1234.5",
-                doubtful,
-            )
-        return decimal
-
-    def _dates(self, feature: Feature) -> Array:
-        if self.instants is not None:
-            return self.instants
-        day_first = self.day_first() if feature.day_first is None else feature.day_first
-        values = [
-            read and (read.day_first if day_first else read.month_first) for read in self.moments
-        ]
-        order = {True: "31/01/2024 or ", False: "01/31/2024 or ", None: ""}[day_first]
-        return self._spread(values, feature, "not_a_date", f"a date like {order}2024-01-31")
-
-    def day_first(self) -> bool | None:
-        """Decide what `01/02/2024` means. None if no date leaves the order open."""
-        dates = {at: read for at, read in enumerate(self.moments) if read and read.mark}
-        if not dates:
-            return None
-        days = sum(read.month_first is None for read in dates.values())
-        months = sum(read.day_first is None for read in dates.values())
-        if days or months:
-            return days >= months
-        day_first = any(read.mark != "/" for read in dates.values())
-        self.warn(
-            "ambiguous_date",
-            "has {cells}, and nothing decides whether the day or the month comes first. It is "
-            f"taken to be the {'day' if day_first else 'month'}; if not, write dates as 2024-01-31",
-            list(dates),
-        )
-        return day_first
-
-    def _spread(
+    def spread(
         self, values: Sequence[float | None], feature: Feature, code: str, expected: str
     ) -> Array:
         """Give each row its cell's value. One without is refused, unless it stands for a gap."""
@@ -202,24 +141,10 @@ class Series:
         return np.array(values, np.float64)[codes]
 
 
-def read_alone(feature: Feature, cell: Cell) -> float | None:
-    """Read a cell that needs neither its column nor a warning. Any other gives None."""
-    if cell is None:
-        return math.nan
-    if feature.kind == "category":
-        code = feature.codes.get(cell) if type(cell) is str else None
-        return feature.codes.get(key(cell)) if code is None and _is_flat(cell) else code
-    if feature.kind == "number":
-        if type(cell) is float or type(cell) is int:
-            return cell
-        number = quantity(cell) if _is_flat(cell) else None
-        return number.value if number and not number.unit and not number.doubt else None
-    read = moment(cell) if _is_flat(cell) else None
-    return read.day_first if read and not read.mark else None
-
-
-def _is_flat(cell: object) -> bool:
-    return not isinstance(cell, list | dict)
+@lru_cache(maxsize=2)
+def sample_rows(height: int) -> Indices:
+    """Some rows in random order, the same for any table of this height."""
+    return np.random.default_rng(0).choice(height, min(height, SAMPLE), replace=False)
 
 
 def stack(columns: Sequence[Array]) -> Array:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from app.errors import BadInput
 from app.tables.cells.spelling import key, quote
-from app.tables.column import Series, capped, read_alone, stack
+from app.tables.column import RawColumn, capped, stack
+from app.tables.kinds import read, read_alone
 from app.tables.labels import find_labels, warn_of_blanks
 from app.tables.schema import Label, Schema
 from app.tables.sheet import Header, Sheet
@@ -16,7 +18,7 @@ from core.notices import Notice
 from core.table import Array, Table, Target
 
 _FEW_ROWS = 8  # up to here, reading cell by cell is quicker than setting up each column
-_CACHED_HEADERS, _CACHED_HEADER_LENGTH = 8, 50_000
+_SHORT_HEADER = 50_000  # characters
 
 
 def read_for_prediction(schema: Schema, sheet: Sheet) -> tuple[Table, list[Notice]]:
@@ -30,15 +32,17 @@ def read_for_prediction(schema: Schema, sheet: Sheet) -> tuple[Table, list[Notic
         warnings.append(Notice("matched_by_position", message))
     if sheet.height <= _FEW_ROWS and not isinstance(cells, tuple):
         rows = cells if isinstance(cells, list) else cells.tolist()
-        read = [list(map(read_alone, schema.used, map(row.__getitem__, positions))) for row in rows]
-        if not any(None in row for row in read):
-            return Table(schema.columns, np.array(read, np.float64)), warnings
+        alone = [
+            list(map(read_alone, schema.used, map(row.__getitem__, positions))) for row in rows
+        ]
+        if not any(None in row for row in alone):
+            return Table(schema.columns, np.array(alone, np.float64)), warnings
 
     columns = []
     for feature, position in zip(schema.used, positions, strict=True):
-        series = Series(feature.name, sheet.column(position), sheet)
-        columns.append(series.read(feature))
-        warnings += series.warnings
+        column = RawColumn(feature.name, sheet.column(position), sheet)
+        columns.append(read(column, feature))
+        warnings += column.warnings
     return Table(schema.columns, stack(columns)), capped(warnings)
 
 
@@ -54,68 +58,67 @@ def read_for_evaluation(
         if sheet.width != len(names):
             raise _wrong_width(sheet, names)
         sheet = replace(sheet, names=tuple(names))
-    series, _ = find_labels(sheet, y, target)
+    column, _ = find_labels(sheet, y, target)
     if schema.classes is None:
-        values = series.read(schema.outcome)
-        warn_of_blanks(series, values)
+        values = read(column, schema.outcome)
+        warn_of_blanks(column, values)
     else:
-        values = _class_codes(series, schema.classes, schema.outcome.kind == "number")
+        values = _class_codes(column, schema.classes, schema.outcome.kind == "number")
     rows = np.flatnonzero(values >= 0 if schema.classes else ~np.isnan(values))
     table, warnings = read_for_prediction(
         schema, sheet if len(rows) == sheet.height else sheet.take(rows)
     )
     kept = values[rows].astype(np.intp) if schema.classes else values[rows]
-    return table, Target(kept, len(schema.classes or ())), warnings + series.warnings
+    return table, Target(kept, len(schema.classes or ())), warnings + column.warnings
 
 
-def _class_codes(series: Series, classes: list[Label], numeric: bool) -> Array:
+def _class_codes(column: RawColumn, classes: list[Label], numeric: bool) -> Array:
     """Each row's class: NaN if it has no label, and -1 if the model lacks it."""
     known = {key(label): float(code) for code, label in enumerate(classes)} | {"": np.nan}
-    cells = series.distinct.cells
+    cells = column.distinct.cells
     if numeric:
-        numbers = series.quantities
+        numbers = column.quantities
         cells = [
             number.value if number and key(cell) not in known else cell
             for cell, number in zip(cells, numbers, strict=True)
         ]
     codes = [known.get(key(cell), -1) for cell in cells]
-    values = np.array(codes, np.float64)[series.distinct.codes]
-    warn_of_blanks(series, values)
+    values = np.array(codes, np.float64)[column.distinct.codes]
+    warn_of_blanks(column, values)
     if unknown := [at for at, code in enumerate(codes) if code == -1]:
         if not (values >= 0).any():
-            first = series.first_row(unknown)
-            problem = f"has {quote(series.cell(first))}, and no row has one of the model's classes"
-            raise series.refuse("unknown_labels", first, f"{problem}: {quote(*classes)}")
+            first = column.first_row(unknown)
+            problem = f"has {quote(column.cell(first))}, and no row has one of the model's classes"
+            raise column.refuse("unknown_labels", first, f"{problem}: {quote(*classes)}")
         message = (
             "has labels that the model never saw: {cells}. It is wrong on all of those rows, and "
             "the metrics leave them out"
         )
-        series.warn("unknown_labels", message, unknown)
+        column.warn("unknown_labels", message, unknown)
     return values
 
 
-def _positions(schema: Schema, sheet: Sheet) -> list[int]:
+def _positions(schema: Schema, sheet: Sheet) -> Sequence[int]:
     """Where each column that the model uses stands in the sheet."""
-    shape = sheet.names or sheet.width
-    if (positions := schema.matched.get(shape)) is not None:
-        return positions
     if sheet.names is None or _by_position(schema, sheet):
         return _in_order(schema, sheet)
-    header = Header(sheet.names)
-    found = [header.find(feature.name) for feature in schema.used]
-    if missing := [each.name for each, at in zip(schema.used, found, strict=True) if at is None]:
+    match = _match_remembered if len("".join(sheet.names)) < _SHORT_HEADER else _match
+    return match(schema.names, sheet.names)
+
+
+def _match(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[int, ...]:
+    found = list(map(Header(names).find, wanted))
+    if missing := [name for name, at in zip(wanted, found, strict=True) if at is None]:
         raise BadInput(
             "missing_column",
-            f"The model needs {quote(*missing)}, and the rows have only {quote(*sheet.names)}. "
+            f"The model needs {quote(*missing)}, and the rows have only {quote(*names)}. "
             "Add what is missing, with null or an empty cell where a value is not known.",
             column=missing[0],
         )
-    positions = [position for position in found if position is not None]
-    if sum(map(len, sheet.names)) < _CACHED_HEADER_LENGTH:
-        if len(schema.matched) >= _CACHED_HEADERS:
-            schema.matched.clear()
-        schema.matched[shape] = positions
-    return positions
+    return tuple(at for at in found if at is not None)
+
+
+_match_remembered = lru_cache(maxsize=128)(_match)
 
 
 def _by_position(schema: Schema, sheet: Sheet) -> bool:
@@ -126,16 +129,13 @@ def _by_position(schema: Schema, sheet: Sheet) -> bool:
     return all(header.find(feature.name) is None for feature in schema.inputs)
 
 
-def _in_order(schema: Schema, sheet: Sheet) -> list[int]:
+def _in_order(schema: Schema, sheet: Sheet) -> Sequence[int]:
     """Unnamed rows hold the columns of training without the target, or only those in use."""
     if sheet.width == len(schema.inputs):
-        positions = [at for at, feature in enumerate(schema.inputs) if feature.kind != "ignored"]
-    elif sheet.width == len(schema.used):
-        positions = list(range(sheet.width))
-    else:
-        raise _wrong_width(sheet, [feature.name for feature in schema.inputs])
-    schema.matched[sheet.width] = positions
-    return positions
+        return schema.used_positions
+    if sheet.width == len(schema.used):
+        return range(sheet.width)
+    raise _wrong_width(sheet, [feature.name for feature in schema.inputs])
 
 
 def _wrong_width(sheet: Sheet, names: Sequence[str]) -> BadInput:

@@ -2,23 +2,36 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
 from app.tables.cells.spelling import key, quote
-from app.tables.column import Series, capped, stack
+from app.tables.column import RawColumn, capped, stack
 from app.tables.infer_types import FEWEST_TO_JUDGE, ignored, infer
+from app.tables.kinds import numbers
 from app.tables.labels import find_labels, read_labels, warn_of_blanks
 from app.tables.leaks import find_leaks
-from app.tables.schema import Feature, Label, Schema
+from app.tables.schema import Feature, Label, Schema, Task
 from app.tables.sheet import UNNAMED, Header, Sheet, check_size
 from core.notices import Notice
-from core.table import Array, Indices, Table, Target
+from core.table import Array, Indices, Kind, Table, Target
 
 _RARE = 5  # rows of a class
+
+
+class ColumnOptions(Protocol):
+    """What reading needs of a training's options, which `app.work.options` declares."""
+
+    target: str | None
+    task: Task | None
+    ignore: list[str] | None
+    types: dict[str, Kind] | None
+    weight: str | None
+    class_weight: Literal["balanced"] | dict[str, float] | None
+    group: str | None
 
 
 @dataclass(frozen=True)
@@ -30,25 +43,16 @@ class Dataset:
 
 
 def read_for_training(
-    sheet: Sheet,
-    limits: Limits,
-    *,
-    y: Sequence[Any] | None = None,
-    target: str | None = None,
-    task: str | None = None,
-    ignore: Sequence[str] | None = None,
-    types: Mapping[str, str] | None = None,
-    weight: str | None = None,
-    class_weight: str | Mapping[str, float] | None = None,
-    group: str | None = None,
+    sheet: Sheet, options: ColumnOptions, limits: Limits, y: Sequence[Any] | None = None
 ) -> Dataset:
+    task, weight, group = options.task, options.weight, options.group
     check_size(sheet.height, sheet.width, limits)
     header = Header(sheet.header)
-    labelling, target_position = find_labels(sheet, y, target)
-    kinds = {header.require(name, "types"): kind for name, kind in (types or {}).items()}
+    labelling, target_position = find_labels(sheet, y, options.target)
+    kinds = {header.require(name, "types"): kind for name, kind in (options.types or {}).items()}
     if task is None and target_position in kinds:
         task = "classification" if kinds[target_position] == "category" else "regression"
-    reasons = _set_aside(header, kinds, ignore or (), weight, group, target_position)
+    reasons = _set_aside(header, kinds, options, target_position)
 
     labels, classes, outcome = read_labels(labelling, task, limits)
     warn_of_blanks(labelling, labels)
@@ -57,14 +61,14 @@ def read_for_training(
     weights = None
     if weight is not None:
         weights = _row_weights(
-            _series(_only(sheet, rows), header.require(weight, "weight")), warnings
+            _column(_only(sheet, rows), header.require(weight, "weight")), warnings
         )
-    if class_weight:
-        weights = _weigh_classes(class_weight, classes, labels[rows], weights)
+    if options.class_weight:
+        weights = _weigh_classes(options.class_weight, classes, labels[rows], weights)
     if weights is not None:
         rows, weights = _drop_weightless(rows, weights, warnings)
     sheet, values = _only(sheet, rows), labels[rows]
-    groups = None if group is None else _groups(_series(sheet, header.require(group, "group")))
+    groups = None if group is None else _groups(_column(sheet, header.require(group, "group")))
     if classes is None:
         goal = Target(values, 0, weights, groups)
     else:
@@ -82,18 +86,13 @@ def _only(sheet: Sheet, rows: Indices) -> Sheet:
     return sheet if len(rows) == sheet.height else sheet.take(rows)
 
 
-def _series(sheet: Sheet, position: int) -> Series:
+def _column(sheet: Sheet, position: int) -> RawColumn:
     name = sheet.names[position] if sheet.names else f"x{position}"
-    return Series(name, sheet.column(position), sheet)
+    return RawColumn(name, sheet.column(position), sheet)
 
 
 def _set_aside(
-    header: Header,
-    kinds: Mapping[int, str],
-    ignore: Sequence[str],
-    weight: str | None,
-    group: str | None,
-    target_position: int | None,
+    header: Header, kinds: Mapping[int, str], options: ColumnOptions, target_position: int | None
 ) -> dict[int, str]:
     """Why columns are left out before a look at their cells."""
     reasons = {
@@ -101,7 +100,7 @@ def _set_aside(
         for position, name in enumerate(header.names)
         if name.startswith(UNNAMED)
     }
-    for option, name in {"weight": weight, "group": group}.items():
+    for option, name in {"weight": options.weight, "group": options.group}.items():
         if name is not None:
             position = header.require(name, option)
             if position == target_position:
@@ -109,7 +108,9 @@ def _set_aside(
                 raise BadInput("conflicting_options", detail, column=name)
             reasons[position] = f"It is each row's {option}."
     reasons = {position: reason for position, reason in reasons.items() if position not in kinds}
-    return reasons | {header.require(name, "ignore"): "`ignore` names it." for name in ignore}
+    return reasons | {
+        header.require(name, "ignore"): "`ignore` names it." for name in options.ignore or ()
+    }
 
 
 def _read_inputs(
@@ -123,12 +124,12 @@ def _read_inputs(
     features: dict[int, Feature] = {}
     columns: dict[int, Array] = {}
     for position in positions:
-        series = _series(sheet, position)
+        column = _column(sheet, position)
         if position in reasons:
-            features[position] = ignored(series.name, reasons[position])
+            features[position] = ignored(column.name, reasons[position])
             continue
-        features[position], values = infer(series, kinds.get(position))
-        warnings += series.warnings
+        features[position], values = infer(column, kinds.get(position))
+        warnings += column.warnings
         if values is not None:
             columns[position] = values
 
@@ -154,12 +155,12 @@ def _counts(values: Array, rows: Indices) -> bool:
     return len(rows) >= FEWEST_TO_JUDGE and start in (0, 1) and np.array_equal(values, rows + start)
 
 
-def _row_weights(series: Series, warnings: list[Notice]) -> Array:
-    weights = series.read(Feature(series.name, "number"))
-    warnings += series.warnings
+def _row_weights(column: RawColumn, warnings: list[Notice]) -> Array:
+    weights = numbers.read(column, Feature(column.name, "number"))
+    warnings += column.warnings
     if not (valid := weights >= 0).all():
         problem = "has a weight that is missing or negative. Give each row a weight of 0 or more"
-        raise series.refuse("invalid_weight", int(valid.argmin()), problem)
+        raise column.refuse("invalid_weight", int(valid.argmin()), problem)
     return weights
 
 
@@ -204,13 +205,13 @@ def _drop_weightless(
     return rows[counted], weights[counted]
 
 
-def _groups(series: Series) -> Indices:
-    keys, _, codes = series.grouping
+def _groups(column: RawColumn) -> Indices:
+    keys, _, codes = column.grouping
     blank = codes < 0  # such a row is a group of its own
     groups = np.where(blank, len(keys) + np.cumsum(blank) - 1, codes)
     if not groups.any():
-        detail = f"`group` column {quote(series.name)} has one value, so no rows can be held out."
-        raise BadInput("one_group", detail, column=series.name)
+        detail = f"`group` column {quote(column.name)} has one value, so no rows can be held out."
+        raise BadInput("one_group", detail, column=column.name)
     return groups
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.tables.cells.spelling import quote
-from app.tables.infer_types import sample_rows
+from app.tables.column import sample_rows
 from core.notices import Notice
 from core.table import Table, Target
 

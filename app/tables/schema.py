@@ -8,16 +8,17 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from app.tables.cells.spelling import BOOLEANS, fold, key
-from core.table import Column
+from core.table import Column, Kind
 
 Label = bool | int | float | str
+Task = Literal["classification", "regression"]
 _LISTED_CATEGORIES = 1_000
 
 
 @dataclass(frozen=True)
 class Feature:
     name: str
-    kind: Literal["number", "category", "date", "ignored"]
+    kind: Kind | Literal["ignored"]
     reason: str = ""  # why it is ignored
     example: int | float | str | None = None
     categories: tuple[str, ...] = ()
@@ -58,8 +59,12 @@ class Schema:
         return None if self.target_position is None else self.outcome.name
 
     @cached_property
+    def used_positions(self) -> tuple[int, ...]:
+        return tuple(at for at, feature in enumerate(self.inputs) if feature.kind != "ignored")
+
+    @cached_property
     def used(self) -> tuple[Feature, ...]:
-        return tuple(feature for feature in self.inputs if feature.kind != "ignored")
+        return tuple(self.inputs[at] for at in self.used_positions)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -80,11 +85,6 @@ class Schema:
     @cached_property
     def all_numbers(self) -> bool:
         return all(feature.kind == "number" for feature in self.used)
-
-    @cached_property
-    def matched(self) -> dict[tuple[str, ...] | int, list[int]]:
-        """A cache of where the used columns stand under the headers last seen."""
-        return {}
 
     def features(self) -> list[dict[str, Any]]:
         return [feature.describe() for feature in self.inputs]

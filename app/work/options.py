@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 import core
-from app.store.description import Task
+from app.tables.schema import Task
 from core.table import Kind
 
 NAME_PATTERN = r"^[a-z0-9_-]{1,64}$"

@@ -32,7 +32,7 @@ def train(
 ) -> Outcome:
     started = time.monotonic()
     report(0, [])
-    dataset = _learn_columns(payload, options, limits)
+    dataset = _read(payload, options, limits)
     test = _test_rows(payload, options, dataset.schema, limits)
     payload.close()
     overrides = options.network.model_dump(exclude_none=True) if options.network else {}
@@ -64,19 +64,9 @@ def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
     return {"columns": sheet.header, "rows": sheet.height}
 
 
-def _learn_columns(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Dataset:
-    return tables.read_for_training(
-        payload.sheet(options, [options.target] if options.target else [], limits),
-        limits,
-        y=payload.labels(),
-        target=options.target,
-        task=options.task,
-        ignore=options.ignore or [],
-        types=options.types or {},
-        weight=options.weight,
-        class_weight=options.class_weight,
-        group=options.group,
-    )
+def _read(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Dataset:
+    sheet = payload.sheet(options, [options.target] if options.target else [], limits)
+    return tables.read_for_training(sheet, options, limits, payload.labels())
 
 
 def _test_rows(

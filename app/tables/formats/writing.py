@@ -9,7 +9,7 @@ import orjson
 from numpy.typing import NDArray
 
 from app.tables.cells.spelling import Cell, text
-from app.tables.column import Series
+from app.tables.column import RawColumn
 from app.tables.sheet import Header, Listed, Sheet
 
 _FORMULA = re.compile(r"\s*+[=+@]|\s*+-(?![\d.,]++(?:[eE][+-]?\d++)?$)|[\t\r]")
@@ -26,7 +26,7 @@ def write_csv(
     kept = [header.require(name, "keep") for name in dict.fromkeys(keep)]
     table = [
         sheet.row_numbers(),
-        *(_spell(*Series(names[at], sheet.column(at), sheet).distinct) for at in kept),
+        *(_spell(*RawColumn(names[at], sheet.column(at), sheet).distinct) for at in kept),
         *map(_prepare, columns.values()),
     ]
     parts = [b",".join(map(_field, ["row", *(names[at] for at in kept), *columns]))]

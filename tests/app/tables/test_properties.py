@@ -15,6 +15,7 @@ from app import tables
 from app.errors import BadInput, Problem
 from app.limits import Limits
 from app.tables.formats import delimited
+from app.work.options import TrainOptions
 from tests.app.tables.saving import FORMATS, as_csv
 
 LIMITS = Limits()
@@ -55,7 +56,7 @@ def clean_tables(draw):
 
 def learn(file, media_type="text/csv", **options):
     sheet = tables.read_file(file, media_type, None, None, ["y"], LIMITS)
-    return sheet, tables.read_for_training(sheet, LIMITS, target="y", **options)
+    return sheet, tables.read_for_training(sheet, TrainOptions(target="y", **options), LIMITS)
 
 
 def by_arrow():
@@ -160,7 +161,9 @@ def test_a_stored_schema_that_makes_no_sense_is_refused(stored):
 
 def test_tensors_are_read_like_rows():
     columns = {"a": np.array([1.5, 2, np.nan], "f4"), "b": np.array(["x", "y", "x"], object)}
-    dataset = tables.read_for_training(tables.from_columns(columns), LIMITS, y=[0, 1, 0])
+    dataset = tables.read_for_training(
+        tables.from_columns(columns), TrainOptions(), LIMITS, y=[0, 1, 0]
+    )
     table, _ = tables.read_for_prediction(
         dataset.schema, tables.from_matrix(np.array([["2", "y"]], object))
     )
