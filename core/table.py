@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.floating]
 Indices = NDArray[np.integer]
+Mask = NDArray[np.bool_]
 Kind = Literal["number", "category", "date", "time", "text"]
 
 UNSEEN = -1  # the code of a category that training never met
@@ -34,7 +35,7 @@ class Table:
     values: Array
     texts: Sequence[str] = ()
 
-    def take(self, rows: Indices | NDArray[np.bool_] | slice) -> "Table":
+    def take(self, rows: Indices | Mask | slice) -> "Table":
         return replace(self, values=self.values[rows])
 
 
@@ -52,6 +53,13 @@ def join(tables: Sequence[Table]) -> Table:
     return Table(tables[0].columns, values, texts)
 
 
+class Key(NamedTuple):
+    """A column that rows are held out by, whether or not it is one of the table's."""
+
+    name: str
+    values: Array
+
+
 @dataclass(frozen=True, slots=True)
 class Target:
     """One class index, or one number when `classes` is 0, for each row."""
@@ -60,8 +68,23 @@ class Target:
     classes: int = 0
     weights: Array | None = None
     groups: Indices | None = None  # rows of one group stay in one fold
+    positive: int = 1  # of two classes, the one that metrics speak of
+    class_weights: Array | None = None  # one a class; they steer the learning, and no metric
+    times: Key | None = None  # when each row came about
+    ids: Key | None = None  # whose row it is
 
-    def take(self, rows: Indices | NDArray[np.bool_] | slice) -> "Target":
-        weights = None if self.weights is None else self.weights[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        return Target(self.values[rows], self.classes, weights, groups)
+    def take(self, rows: Indices | Mask | slice) -> "Target":
+        return replace(
+            self,
+            values=self.values[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            times=self.times and Key(self.times.name, self.times.values[rows]),
+            ids=self.ids and Key(self.ids.name, self.ids.values[rows]),
+        )
+
+    def shares(self) -> Array:
+        """Return each row's part of the whole weight."""
+        weights = np.ones(len(self.values)) if self.weights is None else self.weights
+        weights = weights / weights.max()  # lest their sum overflow
+        return np.asarray(weights / weights.sum())
