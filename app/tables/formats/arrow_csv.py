@@ -17,7 +17,7 @@ _GAPS = [spell(gap) for gap in GAPS for spell in (str.lower, str.upper, str.titl
 
 
 def read_large(
-    data: bytes, encoding: str, separator: str, decimal: str, heading: Heading, sample: list[Row]
+    data: bytes, separator: str, decimal: str, heading: Heading, sample: list[Row]
 ) -> Sheet | None:
     """Read the rows under the heading, or give None for a file that is too irregular for Arrow."""
     quoted = b'"' in data
@@ -40,7 +40,6 @@ def read_large(
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows_after_names=heading.start,
-                encoding="utf8" if encoding == "utf_8_sig" else encoding,
                 block_size=max(2**20, 2**12 * width),
                 use_threads=False,  # with threads, a misfit's row number is not known
             ),

@@ -35,8 +35,8 @@ class Dialect(NamedTuple):
         return self.heading.matches, 2 * fitting >= len(self.sample), self.width
 
 
-def read_delimited(data: bytes, encoding: str, wanted: Sequence[str], limits: Limits) -> Sheet:
-    head = _head(data, encoding)
+def read_delimited(data: bytes, wanted: Sequence[str], limits: Limits) -> Sheet:
+    head = _head(data)
     declared = _DECLARATION.fullmatch(head[0])
     if declared:
         head[0] = "\n"
@@ -54,21 +54,21 @@ def read_delimited(data: bytes, encoding: str, wanted: Sequence[str], limits: Li
     if len(data) > SMALL_BYTES and not any(f'{separator} "' in line for line in head):
         from app.tables.formats.arrow_csv import read_large
 
-        sheet = read_large(data, encoding, separator, decimal, heading, sample)
+        sheet = read_large(data, separator, decimal, heading, sample)
     if sheet is None:
         check_size(max(data.count(separator.encode()) // 2, 1), 1, limits)  # half may be quoted
-        rows = islice(_split(_open(data, encoding), separator), heading.start, None)
+        rows = islice(_split(_open(data), separator), heading.start, None)
         sheet = layout.from_rows(rows, heading, width)
     sheet.separator, sheet.decimal = separator if width > 1 else ",", decimal
     return layout.finish(sheet, heading)
 
 
-def _open(data: bytes, encoding: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+def _open(data: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
-def _head(data: bytes, encoding: str) -> list[str]:
-    file, room = _open(data, encoding), _HEAD_CHARACTERS
+def _head(data: bytes) -> list[str]:
+    file, room = _open(data), _HEAD_CHARACTERS
     lines: list[str] = []
     while len(lines) < HEAD and (line := file.readline(room)):
         lines.append(line)
@@ -110,8 +110,8 @@ def _count_lines(data: bytes) -> int:
     blocks = (characters[start : start + 2**18] for start in range(0, len(data), 2**18))
     lines = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)  # beats bytes.count
     lines += not data.endswith((b"\n", b"\r"))
-    if b"\r" in data:  # in UTF-16 a zero byte stands between the two
-        lines += data.count(b"\r") - (data.count(b"\r\n") or data.count(b"\r\x00\n"))
+    if b"\r" in data:
+        lines += data.count(b"\r") - data.count(b"\r\n")
     return lines
 
 

@@ -1,5 +1,6 @@
 """JSON rows: arrays, records, one record, or one of either on each line."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, cast
@@ -57,14 +58,14 @@ def read_json_array(data: bytes, limits: Limits) -> Sheet:
     return read_json(rows, None, limits, data)
 
 
-def read_json_lines(lines: Iterable[str], limits: Limits) -> Sheet:
+def read_json_lines(data: bytes, limits: Limits) -> Sheet:
     numbers: list[int] = []
 
     def filled() -> Iterator[tuple[int, bytes]]:
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(io.BytesIO(data), 1):
             if not line.isspace():
                 numbers.append(number)
-                yield number, line.encode()
+                yield number, line
 
     sheet = _from_rows(_load(filled(), limits), None, limits)
     sheet.lines = np.array(numbers)

@@ -94,11 +94,20 @@ def test_every_format_gives_the_same_model(service, client, model, homes, expect
     assert reply.json()["probabilities"] == expected
 
 
-def test_a_declared_charset_is_used(service):
-    file = as_csv([{"c": "Москва", "y": 0}, {"c": "Тула", "y": 1}] * 3).decode()
-    model = service.train(file.encode("cp1251"), media_type="text/csv; charset=cp1251", target="y")
+@pytest.mark.parametrize(
+    ("charset", "codec"),
+    [("cp1251",) * 2, ("windows-31j", "cp932"), ("utf-8-sig",) * 2, ("utf-16le", "utf-16")],
+)
+def test_a_declared_charset_is_used(service, charset, codec):
+    file = as_csv([{"c": "Москва", "y": 0}, {"c": "Тула", "y": 1}] * 3).decode().encode(codec)
+    model = service.train(file, media_type=f"text/csv; charset={charset}", target="y")
     assert model.feature()["categories"] == ["Москва", "Тула"]
-    service.train(file.encode("cp1251"), 422, media_type="text/csv; charset=utf-8", target="y")
+
+
+def test_a_charset_that_does_not_fit_is_refused(service):
+    file = "c,y\nМосква,1\n".encode("cp1251")  # noqa: RUF001
+    problem = service.train(file, 422, media_type="text/csv; charset=utf-8", target="y")
+    assert "charset" in problem["detail"]
 
 
 @pytest.mark.parametrize(
