@@ -1,0 +1,9 @@
+"""Train and predict with a moonfit service."""
+
+from moonfit.client import Client
+from moonfit.errors import Error, ServiceWarning
+from moonfit.jobs import Job
+from moonfit.replies import Drift, Evaluation, Reply, Report
+
+__version__ = "0.1.0"
+__all__ = ["Client", "Drift", "Error", "Evaluation", "Job", "Reply", "Report", "ServiceWarning"]

@@ -1,0 +1,129 @@
+"""The service's replies: dictionaries, some of which print as a summary for people."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from moonfit.text import harmless, number, table
+
+TOP_FEATURES = 8
+HELD_OUT = {
+    "random": "rows held out at random",
+    "time": "later rows, by {}",
+    "group": "rows with a new {}",
+}
+
+Metrics = Mapping[str, Any]
+
+
+class Reply(dict[str, Any]):
+    """A reply's JSON. Its fields are also attributes: `reply.version` is `reply["version"]`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"The reply has no {name!r}, only {', '.join(self)}.") from None
+
+
+class _Summarised(Reply):
+    def __repr__(self) -> str:
+        return "\n".join(map(harmless, self._lines()))
+
+    def _lines(self) -> Iterator[str]:
+        raise NotImplementedError
+
+
+class Report(_Summarised):
+    """A version of a model, as its training described it."""
+
+    @property
+    def held_back(self) -> str | None:
+        """Why the service did not let this new version go live, if it did not."""
+        reasons = (each["message"] for each in self["warnings"] if each["code"] == "not_promoted")
+        return " ".join(reasons) or None
+
+    def _lines(self) -> Iterator[str]:
+        state = "live" if self["live"] else "not live"
+        yield f"Trained {self['model']}, version {self['version']} ({state})"
+        yield (
+            f"Predicts {self['target'] or 'y'} ({self['task']}) "
+            f"from {self['rows']:,} rows, in {self['seconds']:.1f} s"
+        )
+        if self.get("note"):
+            yield f"Note: {self['note']}"
+        yield from ("", *self._metrics(), "", *self._features())
+        if comparison := self.get("comparison"):
+            yield from ("", f"Beside the live version, on the same {comparison['rows']:,} rows:")
+            yield from _scores([("live", comparison["live"]), ("new", comparison["new"])])
+        if self.held_back:
+            yield from ("", f"Held back: {self.held_back}")
+
+    def _metrics(self) -> Iterator[str]:
+        metrics, others = self["metrics"], self.get("other_metrics") or []
+        beside = [(f"{other['split']} split", other) for other in others]
+        first = (metrics["measured_on"], metrics)
+        yield from _scores([first, ("baseline", self["baseline"]), *beside])
+        yield f"Measured on {_rows_measured(metrics)}."
+        for heading, other in beside:
+            yield f"The {heading} is measured on {_rows_measured(other)}."
+        yield from _positive(metrics)
+
+    def _features(self) -> Iterator[str]:
+        used = [each for each in self["features"] if each["type"] != "ignored"]
+        used.sort(key=lambda feature: -feature["importance"])
+        rows = [[each["name"], each["type"], f"{each['importance']:6.1%}"] for each in used]
+        yield from table(["feature", "type", "importance"], rows[:TOP_FEATURES])
+        if len(used) > TOP_FEATURES:
+            yield f"and {len(used) - TOP_FEATURES:,} more"
+        if ignored := [each["name"] for each in self["features"] if each["type"] == "ignored"]:
+            yield f"Left out: {', '.join(ignored)}"
+
+
+class Evaluation(_Summarised):
+    """A version's metrics on labelled rows."""
+
+    def _lines(self) -> Iterator[str]:
+        yield f"{self['model']}, version {self['version']}, on {self['rows']:,} rows"
+        yield from ("", *_scores([("score", self["metrics"])]), *_positive(self["metrics"]))
+
+
+class Drift(_Summarised):
+    """How far some rows are from those that a version was trained on."""
+
+    def _lines(self) -> Iterator[str]:
+        yield "The rows have drifted." if self["drifted"] else "The rows have not drifted."
+        columns = sorted(self["columns"], key=lambda each: not each["drifted"])
+        rows = [
+            [
+                each["name"],
+                number(each["distance"]),
+                "yes" if each["drifted"] else "no",
+                f"{each['importance']:6.1%}" if "importance" in each else "",
+            ]
+            for each in [*columns, self["predictions"] | {"name": "(predictions)"}]
+        ]
+        yield from ("", *table(["column", "distance", "drifted", "importance"], rows))
+
+
+def _scores(columns: list[tuple[str, Metrics]]) -> list[str]:
+    """Sets of metrics side by side."""
+    names = [name for name, value in columns[0][1].items() if _is_score(name, value)]
+    rows = [[name, *(number(metrics.get(name)) for _, metrics in columns)] for name in names]
+    return table(["metric", *(heading for heading, _ in columns)], rows)
+
+
+def _is_score(name: str, value: object) -> bool:
+    return isinstance(value, float) and name != "positive"
+
+
+def _rows_measured(metrics: Metrics) -> str:
+    if metrics.get("measured_on") == "training":
+        return "the rows that it learnt from, so new rows may do worse"
+    return HELD_OUT.get(metrics.get("split", ""), "held-out rows").format(
+        metrics.get("split_column")
+    )
+
+
+def _positive(metrics: Metrics) -> Iterator[str]:
+    if metrics.get("positive") is not None:
+        yield f"Precision, recall and F1 speak of the class {metrics['positive']!r}."
