@@ -7,7 +7,8 @@ MIB = 2**20
 
 class Limits(BaseModel):
     max_train_bytes: PositiveInt = 512 * MIB
-    max_predict_bytes: PositiveInt = 128 * MIB
+    max_predict_bytes: PositiveInt = 512 * MIB
+    max_test_bytes: PositiveInt = 128 * MIB
     max_cells: PositiveInt = 50_000_000
     max_columns: PositiveInt = 10_000
     max_classes: PositiveInt = 1_000

@@ -36,7 +36,8 @@ async def predict(request: Request) -> Response:
         options = await service.options(payload, PredictOptions)
         loaded = await service.models.get(options.model, options.version)
         accept = dict(request.scope["headers"]).get(b"accept", b"")
-        return await service.answer(request, payload, Predict(options, _wants_csv(accept)), loaded)
+        as_csv = _wants_csv(accept)
+        return await service.answerer.answer(request, payload, Predict, loaded, options, as_csv)
 
 
 @router.post(
@@ -49,7 +50,7 @@ async def evaluate(name: ModelName, request: Request, service: Services) -> Resp
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
         options = await service.options(payload, EvaluateOptions)
         loaded = await service.models.get(name, options.version)
-        return await service.answer(request, payload, Evaluate(options), loaded)
+        return await service.answerer.answer(request, payload, Evaluate, loaded, options)
 
 
 @lru_cache(64)

@@ -7,33 +7,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, Path, Request, Response
+from fastapi import Depends, Path, Request
 from threadpoolctl import threadpool_limits
 
-from app import metrics
-from app.api import body
-from app.api.batching import Batcher
+from app.api.asking import Answerer
 from app.api.request_log import RequestLog
-from app.errors import Problem, Unavailable
+from app.errors import Unavailable
 from app.jobs import pool
 from app.jobs.queue import JobQueue
-from app.limits import MIB
 from app.settings import Settings
 from app.store.blobs import open_blobs
 from app.store.cache import ModelCache
 from app.store.ledger import Ledger
-from app.store.modelfile import Loaded
 from app.store.registry import Registry
-from app.work import predicting
 from app.work.options import NAME_PATTERN, Options
 from app.work.payload import Payload
-from app.work.predicting import Question
 
 Chosen = TypeVar("Chosen", bound=Options)
 
-# What a small body may expand to on the event loop; more would keep other requests waiting.
-INLINE_LIMITS = {"max_cells": 50_000, "max_train_bytes": 2 * MIB}
-PAST_INLINE_LIMITS = ("too_many_cells", "body_too_large")
 STORE_THREADS = 64
 MARKER = "moonfit-store"
 
@@ -49,9 +40,7 @@ class Service:
         self.models = ModelCache(self.registry, settings.cache_bytes)
         self.jobs = JobQueue(settings, self.ledger, self.models)
         self.helpers = pool.Pool(settings.job_slots)  # apart from the jobs', so as not to queue
-        self._batcher = Batcher()
-        lowered = {key: min(most, getattr(settings, key)) for key, most in INLINE_LIMITS.items()}
-        self._inline_limits = settings.limits.model_copy(update=lowered)
+        self.answerer = Answerer(self.helpers, settings.limits)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -75,27 +64,6 @@ class Service:
         if payload.is_large and payload.is_json:
             return await self.helpers.run(Payload.options, payload, kind)
         return payload.options(kind)
-
-    async def answer(
-        self, request: Request, payload: Payload, question: Question, loaded: Loaded
-    ) -> Response:
-        """Answer a small request on the event loop, and a large one in a worker."""
-        if not payload.is_large:
-            try:
-                rows = question.read(payload, loaded.trained.schema, self._inline_limits)
-            except Problem as problem:
-                if problem.code not in PAST_INLINE_LIMITS:
-                    raise
-            else:
-                prediction = await self._batcher.predict(loaded, rows.table)
-                return _respond(question.reply(loaded, rows, prediction), len(prediction.values))
-        work = self.helpers.run(predicting.answer, payload, question, loaded, self.settings.limits)
-        return _respond(*await body.while_connected(request, work))
-
-
-def _respond(reply: predicting.Reply, rows: int) -> Response:
-    metrics.ROWS.inc(rows)
-    return Response(reply.body, 200, reply.headers, reply.media_type)
 
 
 async def service_of(request: Request) -> Service:

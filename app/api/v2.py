@@ -12,7 +12,7 @@ from app.api import body
 from app.api.documentation import errors, json_body, query_schemas
 from app.api.service import Service, Services, service_of
 from app.store.modelfile import Loaded
-from app.work import tensors
+from app.work import inference, tensors
 from app.work.options import ModelVersion, Options
 from app.work.payload import validate
 
@@ -68,8 +68,8 @@ async def model_metadata(request: Request, service: Services) -> dict[str, Any]:
         "name": loaded.name,
         "versions": list(map(str, (await service.models.index(loaded.name)).versions)),
         "platform": "moonfit",
-        "inputs": tensors.input_metadata(loaded.trained.schema),
-        "outputs": tensors.output_metadata(loaded.trained.schema),
+        "inputs": inference.input_metadata(loaded.trained.schema),
+        "outputs": inference.output_metadata(loaded.trained.schema),
     }
 
 
@@ -84,8 +84,9 @@ async def infer(request: Request) -> Response:
     service = await service_of(request)
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
         validate(Options, payload.query)
-        question = tensors.Infer(request.headers.get(tensors.HEADER_LENGTH))
-        return await service.answer(request, payload, question, await _addressed(request, service))
+        payload.json_length = request.headers.get(tensors.HEADER_LENGTH)
+        loaded = await _addressed(request, service)
+        return await service.answerer.answer(request, payload, inference.Infer, loaded)
 
 
 async def _addressed(request: Request, service: Service) -> Loaded:

@@ -16,12 +16,12 @@ from typing import Any, TypeVar, cast
 from app.errors import Problem, Unavailable
 from app.jobs import worker
 from app.work.payload import Payload
-from app.work.training import OnProgress
 
 Result = TypeVar("Result")
+Report = Callable[..., None]  # is called in a thread, and the task waits while it blocks
 
 IDLE_SECONDS = 5.0
-PRELOADED = ["app.jobs.worker", "app.work.training", "app.work.tensors", "app.work.transfer"]
+PRELOADED = ["app.jobs.worker", "app.work.training", "app.work.inference", "app.work.transfer"]
 
 
 def warm_up() -> None:
@@ -40,7 +40,7 @@ class Pool:
         task: Callable[..., Result],
         payload: Payload,
         *arguments: Any,
-        report: OnProgress | None = None,
+        report: Report | None = None,
     ) -> Result:
         """Call `task(payload, *arguments[, report])` in a worker. Cancelling kills the worker."""
         async with self._slots:
@@ -81,7 +81,7 @@ class _Process:
         self._killed = False
 
     def call(
-        self, task: Callable[..., Any], payload: Payload, arguments: Any, report: OnProgress | None
+        self, task: Callable[..., Any], payload: Payload, arguments: Any, report: Report | None
     ) -> Any:
         """Runs in a thread, as every step of it blocks."""
         try:

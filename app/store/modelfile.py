@@ -5,7 +5,6 @@ import io
 import re
 import zipfile
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -28,7 +27,8 @@ class Trained:
     description: Description
 
 
-class Loaded(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Loaded:
     """A stored version, in memory."""
 
     name: str

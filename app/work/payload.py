@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from app import tables
 from app.errors import BadInput
-from app.limits import Limits
+from app.limits import MIB, Limits
 from app.work.options import Options, TableOptions
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -21,6 +21,7 @@ Chosen = TypeVar("Chosen", bound=Options)
 UNDECLARED = ("", "application/x-www-form-urlencoded", "text/plain")
 ALIASES = {"X_train": "X", "y_train": "y"}
 MAX_FIELDS = 64
+MAX_OPTION_ITEMS, MAX_OPTION_BYTES = 100_000, 4 * MIB
 CONTAINERS = (simdjson.Array, simdjson.Object)
 
 
@@ -31,6 +32,7 @@ class Payload:
     charset: str | None = None
     filename: str | None = None
     query: Mapping[str, str | list[str]] = field(default_factory=dict)
+    json_length: str | None = None  # V2 may follow its JSON with binary tensors
     _fields: dict[str, Any] | None = field(default=None, init=False)
 
     @property
@@ -66,7 +68,7 @@ class Payload:
         return self._fields
 
     def options(self, kind: type[Chosen]) -> Chosen:
-        given = {k: plain(v) for k, v in self.fields.items() if k not in kind.cell_fields}
+        given = plain_options({k: v for k, v in self.fields.items() if k not in kind.cell_fields})
         for key, value in self.query.items():
             if given.setdefault(key, value) != value:
                 raise BadInput(
@@ -135,6 +137,23 @@ def members(document: Any) -> dict[str, Any]:
 def plain(value: Any) -> Any:
     # Not simdjson's own conversion, which overruns its buffer on an array of over 2**24 items.
     return orjson.loads(value.mini) if isinstance(value, CONTAINERS) else value
+
+
+def plain_options(fields: Mapping[str, Any], but: str | None = None) -> dict[str, Any]:
+    """Fields as Python values, `but` one. They weigh far more than their text: bound that."""
+    size = items = 0
+    for name, value in fields.items():
+        if name != but and isinstance(value, (str, *CONTAINERS)):
+            text: Any = value.encode() if isinstance(value, str) else value.mini
+            size += len(text)
+            items += text.count(b",") + text.count(b"[") + text.count(b"{")
+            if size > MAX_OPTION_BYTES or items > MAX_OPTION_ITEMS:
+                raise BadInput(
+                    "invalid_option",
+                    f"`{name[:64]}` takes the options past their limit of {MAX_OPTION_ITEMS:,} "
+                    f"items or {MAX_OPTION_BYTES:,} bytes.",
+                )
+    return {name: value if name == but else plain(value) for name, value in fields.items()}
 
 
 def validate(kind: type[Model], given: Mapping[str, Any]) -> Model:

@@ -1,155 +1,161 @@
-"""From rows to a reply: `/predict`, and what the other ways of asking share with it."""
+"""From a request's rows to its reply: `/predict`, and what other ways of asking share with it."""
 
 import json
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, TypeVar
 
 import numpy as np
-import orjson
 
 import core
 from app import tables
 from app.errors import BadInput
 from app.limits import Limits
-from app.store.modelfile import Loaded, Trained
-from app.tables.schema import Label
+from app.store.modelfile import Loaded
+from app.work.answers import Answers, Output, in_pieces, rows_in_a_piece
 from app.work.options import EvaluateOptions, PredictOptions
+from app.work.outputs import fields_for, outputs_in
 from app.work.payload import Payload
+from app.work.replies import Reply, answers_as_json, gathered, to_json
 from core import Notice
+from core.metrics import measure
 
 MAX_RANGE_WARNINGS = 10
 MAX_HEADER_LENGTH = 3000  # proxies refuse a reply whose headers pass 4 kB
 
 
-class Reply(NamedTuple):
-    body: bytes
-    media_type: str = "application/json"
-    headers: Mapping[str, str] | None = None
-
-
-class Rows(NamedTuple):
+@dataclass(slots=True)
+class Rows:
     """A request's rows as they came, and as the model takes them."""
 
     sheet: tables.Sheet
     table: core.Table
     warnings: list[Notice]
 
-    @classmethod
-    def of(cls, sheet: tables.Sheet, schema: tables.Schema) -> "Rows":
-        return cls(sheet, *tables.read_for_prediction(schema, sheet))
+
+Read = TypeVar("Read", bound=Rows)
 
 
-class Question(Protocol):
-    """One way of asking for predictions. `core.predict` runs between its two steps."""
+class Question(ABC, Generic[Read]):
+    """One way of asking a version, with its options. It serves all the requests that ask so.
 
-    def read(self, payload: Payload, schema: tables.Schema, limits: Limits) -> Rows: ...
+    Whatever depends on no request is worked out as it is made. The outputs are computed between
+    `read` and `reply`, where the rows of several requests may be together.
+    """
 
-    def reply(self, loaded: Loaded, rows: Rows, prediction: core.Prediction) -> Reply: ...
+    def __init__(self, loaded: Loaded, outputs: Sequence[Output]) -> None:
+        self.name, self.version, self.trained = loaded.name, loaded.version, loaded.trained
+        self.outputs = outputs
+        self.rows_in_a_piece = rows_in_a_piece(outputs)
+        self.passes = 1 + sum(output.passes for output in outputs)  # for each row
+
+    @abstractmethod
+    def read(self, payload: Payload, limits: Limits) -> Read: ...
+
+    @abstractmethod
+    def reply(self, rows: Read, answers: Answers) -> Reply: ...
 
 
 def answer(
-    payload: Payload, question: Question, loaded: Loaded, limits: Limits
-) -> tuple[Reply, int]:
-    """The reply to a question, and how many rows it had."""
-    rows = question.read(payload, loaded.trained.schema, limits)
-    prediction = core.predict(loaded.trained.model, rows.table)
-    return question.reply(loaded, rows, prediction), len(prediction.values)
+    payload: Payload,
+    kind: Callable[..., Question[Any]],
+    arguments: Sequence[Any],
+    limits: Limits,
+    send: Callable[[Any], None],
+) -> None:
+    """A worker's task. It sends the reply with its count of rows, then any pieces of its body."""
+    question = kind(*arguments)
+    rows = question.read(payload, limits)
+    payload.close()
+    reply = question.reply(rows, in_pieces(question.trained.model, question.outputs, rows.table))
+    if isinstance(reply.body, bytes):
+        send((reply, len(rows.table.values)))
+        return
+    send((reply._replace(body=iter(())), len(rows.table.values)))
+    for piece in reply.body:
+        send(piece)
 
 
-@dataclass(slots=True)
-class Predict:
-    options: PredictOptions
-    as_csv: bool
-
-    def read(self, payload: Payload, schema: tables.Schema, limits: Limits) -> Rows:
-        if self.options.coverage and schema.classes:
-            raise BadInput(
-                "invalid_option", "`coverage` is for regression; this model has classes."
-            )
-        if self.options.keep and not self.as_csv:
+class Predict(Question[Rows]):
+    def __init__(self, loaded: Loaded, options: PredictOptions, as_csv: bool) -> None:
+        if options.keep and not as_csv:
             raise BadInput("invalid_option", "`keep` is for CSV replies: send `Accept: text/csv`.")
-        return Rows.of(payload.sheet(self.options, schema.names, limits), schema)
+        self.options, self.as_csv = options, as_csv
+        self.fields = {"model": loaded.name, "version": loaded.version}
+        self.fields |= fields_for(loaded.trained, options)
+        super().__init__(loaded, outputs_in(self.fields))
 
-    def reply(self, loaded: Loaded, rows: Rows, prediction: core.Prediction) -> Reply:
-        fields = outputs(loaded.trained, prediction, self.options.coverage)
-        warnings = [notice.to_json() for notice in warnings_of(rows, prediction)]
+    def read(self, payload: Payload, limits: Limits) -> Rows:
+        schema = self.trained.schema
+        sheet = payload.sheet(self.options, schema.names, limits)
+        return Rows(sheet, *tables.read_for_prediction(schema, sheet))
+
+    def reply(self, rows: Rows, answers: Answers) -> Reply:
+        warnings = [notice.to_json() for notice in warnings_of(rows, answers)]
         if not self.as_csv:
-            named = {"model": loaded.name, "version": loaded.version}
-            return Reply(to_json(named | fields | {"warnings": warnings}))
-        columns = {"prediction": fields["predictions"]}
-        for position, label in enumerate(fields.get("classes", ())):
-            name = label if isinstance(label, str) else json.dumps(label)
-            columns[f"probability_{name}"] = fields["probabilities"][:, position]
-        if "intervals" in fields:
-            columns["low"], columns["high"] = fields["intervals"].T
+            return Reply(answers_as_json(self.fields | {"warnings": warnings}, answers))
+        names = [name for output in self.outputs for name in output.columns]
+        pieces = ([piece[output] for output in self.outputs] for piece in answers.pieces)
+        lines = tables.write_csv(rows.sheet, self.options.keep or (), names, pieces)
         headers = {
-            "Moonfit-Model": loaded.name,
-            "Moonfit-Version": str(loaded.version),
+            "Moonfit-Model": self.name,
+            "Moonfit-Version": str(self.version),
             "Moonfit-Warnings": _header_of(warnings),
         }
-        return Reply(
-            tables.write_csv(rows.sheet, self.options.keep or (), columns), "text/csv", headers
-        )
+        return Reply(gathered(lines), "text/csv", headers)
 
 
 @dataclass(slots=True)
-class Evaluate:
-    options: EvaluateOptions
-    target: core.Target | None = None
+class Labelled(Rows):
+    target: core.Target
 
-    def read(self, payload: Payload, schema: tables.Schema, limits: Limits) -> Rows:
+
+class Evaluate(Question[Labelled]):
+    def __init__(self, loaded: Loaded, options: EvaluateOptions) -> None:
+        self.options = options
+        fields = fields_for(loaded.trained, PredictOptions(model=loaded.name))
+        self.scored: Output = fields.get("probabilities") or fields["predictions"]
+        super().__init__(loaded, [self.scored])
+
+    def read(self, payload: Payload, limits: Limits) -> Labelled:
+        schema = self.trained.schema
         sheet = payload.sheet(self.options, schema.names, limits)
-        table, self.target, warnings = tables.read_for_evaluation(
+        # AUC ranks every row in every class, so these cannot go by in pieces.
+        if (scores := sheet.height * len(self.scored.columns)) > limits.max_cells:
+            raise BadInput(
+                "too_many_cells",
+                f"Rows times classes make {scores:,} cells to score, past the limit of "
+                f"{limits.max_cells:,} (MOONFIT_MAX_CELLS). Send fewer rows, or raise the limit.",
+            )
+        table, target, warnings = tables.read_for_evaluation(
             schema, sheet, payload.labels(), self.options.target
         )
-        return Rows(sheet, table, warnings)
+        return Labelled(sheet, table, warnings, target)
 
-    def reply(self, loaded: Loaded, rows: Rows, prediction: core.Prediction) -> Reply:
-        assert self.target is not None
+    def reply(self, rows: Labelled, answers: Answers) -> Reply:
         scored = {
-            "model": loaded.name,
-            "version": loaded.version,
-            "rows": len(prediction.values),
-            "classes": loaded.trained.schema.classes,
-            "metrics": core.score(prediction, self.target),
-            "warnings": [notice.to_json() for notice in warnings_of(rows, prediction)],
+            "model": self.name,
+            "version": self.version,
+            "rows": len(rows.table.values),
+            "classes": self.trained.schema.classes,
+            "metrics": measure(np.concatenate(list(answers.parts(self.scored))), rows.target),
+            "warnings": [notice.to_json() for notice in warnings_of(rows, answers)],
         }
         return Reply(to_json(scored))
 
 
-def outputs(
-    trained: Trained, prediction: core.Prediction, coverage: float | None = None
-) -> dict[str, Any]:
-    if classes := trained.schema.classes:
-        labels: list[Label] = [classes[index] for index in prediction.values.tolist()]
-        return {
-            "classes": classes,
-            "predictions": labels,
-            "probabilities": prediction.probabilities,
-        }
-    if coverage:
-        intervals = core.intervals(trained.model, np.asarray(prediction.values, float), coverage)
-        return {"predictions": prediction.values, "intervals": intervals}
-    return {"predictions": prediction.values}
-
-
-def warnings_of(rows: Rows, prediction: core.Prediction) -> list[Notice]:
+def warnings_of(rows: Rows, answers: Answers) -> list[Notice]:
     notices = list(rows.warnings)
-    if np.count_nonzero(prediction.outside):
-        counts = prediction.outside.sum(axis=0)
-        for position in np.flatnonzero(counts)[:MAX_RANGE_WARNINGS]:
-            name, count = rows.table.columns[position].name, int(counts[position])
+    if answers.outside is not None:
+        for position in np.flatnonzero(answers.outside)[:MAX_RANGE_WARNINGS]:
+            name, count = rows.table.columns[position].name, int(answers.outside[position])
             message = (
                 f"Column {name!r} is far outside its training range in {count} of "
-                f"{len(prediction.values)} rows, so those predictions are guesses."
+                f"{len(rows.table.values)} rows, so those predictions are guesses."
             )
             notices.append(Notice("out_of_range", message, name, count))
     return notices
-
-
-def to_json(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def _header_of(warnings: list[dict[str, Any]]) -> str:

@@ -13,9 +13,12 @@ from app.limits import Limits
 from app.store import modelfile
 from app.store.description import Curve, Description
 from app.store.modelfile import Trained
+from app.work.answers import NUMBER_BYTES, in_pieces
 from app.work.options import PreviewOptions, TrainOptions
+from app.work.outputs import outputs_in, plain_fields
 from app.work.payload import Payload
-from app.work.predicting import Rows, outputs, to_json, warnings_of
+from app.work.predicting import Rows, warnings_of
+from app.work.replies import json_in_parts
 
 OnProgress = Callable[[float, Curve], None]
 
@@ -54,9 +57,10 @@ def train(
     trained = Trained(dataset.schema, model, description)
     if test is None:
         return Outcome(modelfile.encode(trained), description, {}, [])
-    prediction = core.predict(model, test.table)
-    rendered = {key: to_json(value) for key, value in outputs(trained, prediction).items()}
-    return Outcome(modelfile.encode(trained), description, rendered, warnings_of(test, prediction))
+    fields = plain_fields(trained)
+    answers = in_pieces(model, outputs_in(fields), test.table)
+    rendered = {key: b"".join(json_in_parts(field, answers.parts)) for key, field in fields.items()}
+    return Outcome(modelfile.encode(trained), description, rendered, warnings_of(test, answers))
 
 
 def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
@@ -75,10 +79,23 @@ def _test_rows(
     if (rows := payload.fields.get("X_test")) is None:
         return None
     try:
-        return Rows.of(tables.read_json(rows, None, limits), schema)
+        sheet = tables.read_json(rows, None, limits)
+        _check_test_size(sheet.height, schema, limits)
+        return Rows(sheet, *tables.read_for_prediction(schema, sheet))
     except BadInput as problem:
         problem.detail = f"In `X_test`: {problem.detail}"
         raise
+
+
+def _check_test_size(height: int, schema: tables.Schema, limits: Limits) -> None:
+    """These answers are kept with the job, so they cannot stream."""
+    labels = [len(repr(label).encode()) for label in schema.classes or [0]]
+    if (size := height * (max(labels) + NUMBER_BYTES * len(labels))) > limits.max_test_bytes:
+        raise BadInput(
+            "too_many_test_rows",
+            f"The answers may take {size:,} bytes, past the limit of {limits.max_test_bytes:,} "
+            "(MOONFIT_MAX_TEST_BYTES). Train without them, and send them to /predict.",
+        )
 
 
 def _describe(

@@ -107,3 +107,38 @@ def test_a_bad_tensor_is_a_400(v2, client, change):
     X = {"name": "X", "datatype": "FP32", "shape": [1, 2], "data": [0, 1]} | change
     response = client.post("/v2/models/v2-moons/infer", json={"inputs": [X]})
     assert (response.status_code, list(response.json())) == (400, ["error"])
+
+
+def test_a_gap_may_be_nan_in_json_too(v2):
+    X = np.array([[0.5, np.nan]])
+    as_json, as_binary = (
+        v2.infer("v2-moons", [tensor("X", X, binary_data=binary)], request_id='"NaN" \\')
+        for binary in (False, True)
+    )
+    assert (
+        as_json.as_numpy("probabilities").tolist() == as_binary.as_numpy("probabilities").tolist()
+    )
+    assert as_json.get_response()["id"] == '"NaN" \\'
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_class_count_gives_the_likeliest_classes(v2, client, count):
+    X = moons(6, 3)[0]
+    wanted = [triton.InferRequestedOutput("probabilities", class_count=count)]
+    ranked = v2.infer("v2-moons", [tensor("X", X)], outputs=wanted).as_numpy("probabilities")
+    expected = predict(client, "v2-moons", X.tolist())
+    assert ranked.shape == (6, min(count, 2))
+    for row, label, shares in zip(
+        ranked, expected["predictions"], expected["probabilities"], strict=True
+    ):
+        share, index, name = row[0].decode().split(":")
+        assert (name, float(share)) == (str(label), pytest.approx(shares[int(index)], abs=1e-5))
+
+
+def test_a_model_of_one_column_takes_a_tensor_of_any_name(v2, client, name):
+    train(client, quick(name, X=[[x] for x in range(60)], y=[x / 3 for x in range(60)]))
+    inputs = [tensor("input-0", np.array([[3.0], [40.0]]))]
+    expected = predict(client, name, [[3], [40]])["predictions"]
+    assert v2.infer(name, inputs).as_numpy("predictions").tolist() == pytest.approx(expected)
+    with pytest.raises(InferenceServerException, match="has classes"):
+        v2.infer(name, inputs, outputs=[triton.InferRequestedOutput("predictions", class_count=1)])

@@ -1,0 +1,88 @@
+"""A model's answers: for many small tables at once, or for one large table piece by piece."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import core
+from app.limits import MIB
+from app.tables.formats.writing import Values
+
+NUMBER_BYTES = 24  # the longest number, as text
+PIECE_BYTES = 2 * MIB
+KEPT_BYTES = 128 * MIB  # an output that is longer as text is worked out again as it is sent
+
+
+class Predicted:
+    """Some rows and their prediction. What several outputs need is a cached property here."""
+
+    def __init__(self, model: core.Model, table: core.Table) -> None:
+        self.model, self.table = model, table
+        self.prediction = core.predict(model, table)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Output:
+    """Something that a reply gives for each row, whatever other rows come with it."""
+
+    columns: Sequence[str]  # its names in CSV, one for each value that a row gets
+    of: Callable[[Predicted], Values]
+    value_bytes: int = NUMBER_BYTES
+    passes: int = 0  # through the network, for each row, beyond the prediction itself
+
+    @property
+    def row_bytes(self) -> int:
+        return len(self.columns) * self.value_bytes
+
+
+class Answers(NamedTuple):
+    pieces: Sequence[Mapping[Output, Values]]  # of consecutive rows
+    outside: NDArray[np.integer] | None  # for each column, the rows far outside its range, if any
+
+    def parts(self, output: Output) -> Iterator[Values]:
+        return (piece[output] for piece in self.pieces)
+
+
+def together(
+    model: core.Model, outputs: Sequence[Output], tables: Sequence[core.Table]
+) -> list[Answers]:
+    predicted = Predicted(model, tables[0] if len(tables) == 1 else core.join(tables))
+    whole = [(output, output.of(predicted)) for output in outputs]
+    outside = predicted.prediction.outside
+    far: Any = outside.any(axis=1).tolist() if np.count_nonzero(outside) else []
+    answers, start = [], 0
+    for table in tables:
+        rows = slice(start, start := start + len(table.values))
+        counts = outside[rows].sum(axis=0) if True in far[rows] else None
+        answers.append(Answers([{output: values[rows] for output, values in whole}], counts))
+    return answers
+
+
+def in_pieces(model: core.Model, outputs: Sequence[Output], table: core.Table) -> Answers:
+    """Answer in memory that does not grow with the size of the answers."""
+    height, step = len(table.values), rows_in_a_piece(outputs)
+    kept = [output for output in outputs if height * output.row_bytes <= KEPT_BYTES]
+    pieces, outside = [], np.zeros(len(table.columns), int)
+    for start in range(0, height, step):
+        piece = _Piece(model, table.take(slice(start, start + step)))
+        [answers] = together(model, kept, [piece.table])
+        piece.update(answers.pieces[0])
+        pieces.append(piece)
+        if answers.outside is not None:
+            outside += answers.outside
+    return Answers(pieces, outside)
+
+
+def rows_in_a_piece(outputs: Sequence[Output]) -> int:
+    return 1 + PIECE_BYTES // sum(output.row_bytes for output in outputs)
+
+
+class _Piece(dict[Output, Values]):
+    def __init__(self, model: core.Model, table: core.Table) -> None:
+        self.model, self.table = model, table
+
+    def __missing__(self, output: Output) -> Values:
+        return output.of(Predicted(self.model, self.table))

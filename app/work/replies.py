@@ -1,0 +1,69 @@
+"""A reply's bytes: whole if they are few, and otherwise in pieces."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from app.tables.formats.writing import Values
+from app.work.answers import PIECE_BYTES, Answers
+
+Body = bytes | Iterator[bytes]
+
+JSON = "application/json"
+HOLE = b"\0"  # which JSON text never holds
+
+
+class Reply(NamedTuple):
+    body: Body
+    media_type: str = JSON
+    headers: Mapping[str, str] | None = None
+
+
+def to_json(value: Any, default: Callable[[Any], Any] | None = None) -> bytes:
+    return orjson.dumps(
+        value, default, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS
+    )
+
+
+def answers_as_json(document: Any, answers: Answers) -> Body:
+    """JSON with each `Output` of the document replaced by its values."""
+    if len(answers.pieces) > 1:
+        return gathered(json_in_parts(document, answers.parts))
+    piece = answers.pieces[0]
+    # orjson also hands over an array that is not contiguous.
+    return to_json(document, lambda own: own.copy() if type(own) is np.ndarray else piece[own])
+
+
+def json_in_parts(document: Any, parts_of: Callable[[Any], Iterable[Values]]) -> Iterator[bytes]:
+    """JSON in which each object that it has no form for is a list, made of `parts_of` it."""
+    lists = []
+
+    def leave_a_hole(item: Any) -> orjson.Fragment:
+        lists.append(item)
+        return orjson.Fragment(b"[" + HOLE + b"]")
+
+    first, *others = to_json(document, leave_a_hole).split(HOLE)
+    yield first
+    for item, following in zip(lists, others, strict=True):
+        for count, part in enumerate(parts_of(item)):
+            yield b"," * bool(count) + to_json(part, np.ascontiguousarray)[1:-1]
+        yield following
+
+
+def gathered(parts: Iterable[bytes], piece_bytes: int = PIECE_BYTES) -> Body:
+    """Join parts into pieces that are worth sending, or into one body if they fill none."""
+    rest = iter(parts)
+
+    def next_piece() -> bytes:
+        taken, size = [], 0
+        for part in rest:
+            taken.append(part)
+            if (size := size + len(part)) >= piece_bytes:
+                break
+        return b"".join(taken)
+
+    first = next_piece()
+    return first if len(first) < piece_bytes else chain([first], iter(next_piece, b""))
