@@ -11,6 +11,8 @@ from pydantic import BaseModel, Field
 from app.api import body
 from app.api.documentation import FILE, json_body, takes_file
 from app.api.service import ModelName, Services
+from app.errors import BadInput, Conflict, NotFound
+from app.store.blobs import in_parallel
 from app.store.description import Summary
 from app.store.registry import Place, Version
 from app.work import transfer
@@ -21,6 +23,7 @@ router = APIRouter(prefix="/models", tags=["Models"])
 
 BINARY = "application/octet-stream"
 WhichVersion = Annotated[VersionNumber | None, Query(description="By default, the live one.")]
+PageSize = Annotated[int, Query(ge=1, le=1000)]
 
 
 class Listed(Summary, Place):
@@ -32,10 +35,21 @@ class ModelList(BaseModel):
     next: str | None = Field(description="Give this as `after` for the next page.")
 
 
+class CheckedVersion(Summary):
+    version: int
+    live: bool
+    damaged: str | None = Field(description="What is wrong with its file, if anything.")
+
+
+class VersionList(BaseModel):
+    model: str
+    live: int | None
+    versions: list[CheckedVersion]
+    next: int | None = Field(description="Give this as `before` for the next page.")
+
+
 @router.get("")
-def list_models(
-    service: Services, limit: Annotated[int, Query(ge=1, le=1000)] = 100, after: str = ""
-) -> ModelList:
+def list_models(service: Services, limit: PageSize = 100, after: str = "") -> ModelList:
     """Each model's live version, by name."""
     indexes = list(islice(service.registry.indexes(after), limit + 1))
     models = [
@@ -49,8 +63,33 @@ def list_models(
 async def describe(name: ModelName, service: Services, version: WhichVersion = None) -> Version:
     """A version, as `/train` described it."""
     index = await service.models.index(name)
-    loaded = await service.models.load(name, index.find(version or index.shown))
+    loaded = await service.models.load(index, version or index.shown)
     return Version(**dict(loaded.trained.description), **index.place(loaded.version))
+
+
+@router.get("/{name}/versions")
+def list_versions(
+    name: ModelName,
+    service: Services,
+    limit: PageSize = 100,
+    before: Annotated[VersionNumber | None, Query(description="The last page's `next`.")] = None,
+) -> VersionList:
+    """A name's versions in brief, the newest first, each with a check of its file."""
+    index = service.registry.index(name)
+    index.find(index.shown)
+
+    def checked(number: int) -> CheckedVersion:
+        facts = dict(index.versions[number], version=number, live=number == index.live)
+        try:
+            service.registry.open(index, number)
+        except (Conflict, NotFound) as problem:
+            return CheckedVersion(**facts, damaged=problem.detail)
+        return CheckedVersion(**facts, damaged=None)
+
+    numbers = sorted((n for n in index.versions if not before or n < before), reverse=True)
+    page = list(in_parallel(checked, numbers[:limit]))
+    following = page[-1].version if len(numbers) > limit else None
+    return VersionList(model=name, live=index.live, versions=page, next=following)
 
 
 @router.delete("/{name}", status_code=204)
@@ -58,13 +97,30 @@ async def delete(
     name: ModelName,
     service: Services,
     version: Annotated[VersionNumber | None, Query(description="By default, all.")] = None,
+    keep_model: Annotated[
+        bool, Query(description="Refuse with 409 if the version is the live one or the last.")
+    ] = False,
 ) -> None:
     """Delete a version, or the whole model along with its unfinished jobs."""
-    if version or not await service.jobs.cancel_all(name):
-        index = await service.models.index(name)
-        index.find(version or index.shown)
-    await asyncio.to_thread(service.registry.delete, name, version)
+    if keep_model and not version:
+        raise BadInput("invalid_option", "`keep_model` needs the `version` to delete.")
+    index = await service.models.index(name)
+    (remaining := index.model_copy()).drop(version, keep_model)  # refuses before anything is lost
+    jobs = await service.jobs.jobs_of(name)
+    cancelled = [await service.jobs.cancel(job.id) for job in jobs if not (version or job.ended)]
+
+    def erase() -> None:
+        # The jobs go first: a crash then leaves a model that can still be deleted.
+        for job in jobs:
+            orphaned = not version or (job.ended and not remaining.versions)
+            if orphaned or service.ledger.version_of(job) == version:
+                service.ledger.forget(job)
+        service.registry.delete(name, version, keep_model)
+
+    await asyncio.to_thread(erase)
     await service.models.index(name)
+    if not cancelled:
+        index.find(index.shown)  # there may have been no such model
 
 
 @router.put(
@@ -74,7 +130,6 @@ async def promote(name: ModelName, request: Request, service: Services) -> Versi
     """Make a version the live one, be it newer or older."""
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
         version = (await service.options(payload, Promotion)).version
-    await describe(name, service, version)  # a damaged file must not go live
     await asyncio.to_thread(service.registry.promote, name, version)
     return await describe(name, service, version)
 
@@ -91,8 +146,9 @@ async def export(
     version: WhichVersion = None,
 ) -> Response:
     """A version as a file: for another moonfit to import, or for ONNX Runtime."""
-    number = (await describe(name, service, version)).version
-    data = await asyncio.to_thread(service.registry.read, name, number)
+    index = await service.models.index(name)
+    number = index.find(version or index.shown)
+    data, _ = await asyncio.to_thread(service.registry.open, index, number)
     if format == "onnx":
         data = await service.helpers.run(transfer.to_onnx, Payload(data))
     disposition = f'attachment; filename="{name}-{number}.{format}"'

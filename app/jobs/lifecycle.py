@@ -86,9 +86,8 @@ class Lifecycle:
         name, description = self.job.model, outcome.description
         # In this order, a delete either cancels the job or voids the number that it holds.
         number = self._registry.reserve(name)
-        _stop_if_ended(
-            self._ledger.advance(self.job.id, status="running", progress=1, curve=description.curve)
-        )
+        storing = {"status": "running", "progress": 1, "curve": description.curve}
+        _stop_if_ended(self._ledger.advance(self.job.id, version=number, **storing))
         version = self._registry.publish(name, number, outcome.file, description, promote)
         version.warnings += outcome.test_warnings
         predictions = {key: orjson.Fragment(text) for key, text in outcome.test_outputs.items()}

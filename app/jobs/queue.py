@@ -10,6 +10,7 @@ from app.errors import Busy, Problem, Unavailable, missing_extra
 from app.jobs.lifecycle import Lifecycle
 from app.jobs.pool import Pool
 from app.settings import Settings
+from app.store import presence
 from app.store.cache import ModelCache
 from app.store.ledger import Job, Ledger
 from app.work.options import TrainOptions
@@ -66,9 +67,9 @@ class JobQueue:
             self._runs[id][0].wake.set()
         return job
 
-    async def cancel_all(self, model: str) -> list[Job]:
-        jobs = await asyncio.to_thread(list, self._ledger.newest_first())
-        return [await self.cancel(job.id) for job in jobs if job.model == model and not job.ended]
+    async def jobs_of(self, model: str) -> list[Job]:
+        jobs: list[Job] = await asyncio.to_thread(list, self._ledger.newest_first())
+        return [job for job in jobs if job.model == model]
 
     async def close(self) -> None:
         if endings := [ending for _, ending in self._runs.values() if ending.cancel()]:
@@ -83,7 +84,7 @@ class JobQueue:
         training = self._runner.run(
             train, payload, options, settings.limits, idle_cores, report=run.report
         )
-        with closing(payload):
+        with closing(payload), presence.attending(run.job.id):
             result = await run.complete(training, options.promote)
         del self._runs[run.job.id]
         self._places.release()

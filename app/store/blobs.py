@@ -1,11 +1,17 @@
 """What the store asks of a folder or a bucket."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from app.errors import Unavailable, missing_extra
 from app.store.folder import Folder
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+READS_AT_ONCE = 25
 
 
 class Blobs(Protocol):
@@ -24,7 +30,7 @@ class Blobs(Protocol):
     def delete(self, key: str) -> None: ...
 
     def names(self, folder: str) -> list[str]:
-        """The names directly under `folder`, sorted."""
+        """The names of the blobs and folders directly under `folder`, sorted."""
 
 
 def open_blobs(location: str) -> Blobs:
@@ -37,3 +43,11 @@ def open_blobs(location: str) -> Blobs:
     except ImportError:
         raise Unavailable("missing_extra", missing_extra("cluster", "An S3 store")) from None
     return Bucket(location)
+
+
+def in_parallel(read: Callable[[Key], Value], keys: list[Key]) -> Iterator[Value]:
+    """`map`, a batch at a time, as each read of a bucket waits for the network."""
+    for start in range(0, len(keys), READS_AT_ONCE):
+        with ThreadPoolExecutor(READS_AT_ONCE) as threads:
+            batch = threads.map(read, keys[start : start + READS_AT_ONCE])
+        yield from batch

@@ -62,8 +62,9 @@ class Bucket:
 
     def names(self, folder: str) -> list[str]:
         with self._reporting():
-            objects = self._store.list_with_delimiter(folder)["objects"]
-        return sorted(entry["path"].rpartition("/")[2] for entry in objects)
+            listing = self._store.list_with_delimiter(folder)
+        paths = [*listing["common_prefixes"], *(entry["path"] for entry in listing["objects"])]
+        return sorted(path.rpartition("/")[2] for path in paths)
 
     def _get_with_tag(self, key: str) -> tuple[bytes | None, str | None]:
         try:

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from app.errors import NotFound, Problem, Unavailable
+from app.errors import NotFound, Unavailable
+from app.store.index import Index
 from app.store.modelfile import Loaded
-from app.store.registry import Index, Registry
+from app.store.registry import Registry
 
 REFRESH_AFTER = 0.25  # seconds; an older index is read again in the background
 STALE_AFTER = 0.75  # an older one is not used until that read is back, or has failed
 PATIENCE = 1.0  # how long a prediction waits for such a read
 MAX_POINTERS = 4096
 OBJECT_OVERHEAD = 32_000  # bytes that even the smallest loaded model takes
+
+_Key = tuple[str, int, str]  # in a store restored from a backup, a number may be another model's
 
 
 @dataclass(slots=True)
@@ -29,20 +32,20 @@ class ModelCache:
     def __init__(self, registry: Registry, max_bytes: int) -> None:
         self.registry = registry
         self._pointers = LRUCache[str, _Pointer](MAX_POINTERS)
-        self._models = LRUCache[tuple[str, int], Loaded](
+        self._models = LRUCache[_Key, Loaded](
             max_bytes, getsizeof=lambda loaded: min(loaded.size, max_bytes)
         )
-        self._loading: dict[tuple[str, int], asyncio.Task[Loaded]] = {}
+        self._loading: dict[_Key, asyncio.Task[Loaded]] = {}
 
     async def get(self, name: str, version: int | None) -> Loaded:
         if pointer := self._pointers.get(name):
             if time.monotonic() - pointer.read_at > REFRESH_AFTER:
                 await self._keep_fresh(pointer)
             try:
-                return await self.load(name, pointer.index.find(version))
+                return await self.load(pointer.index, version)
             except NotFound:
                 pass  # what we know may be out of date
-        return await self.load(name, (await self.index(name)).find(version))
+        return await self.load(await self.index(name), version)
 
     async def index(self, name: str) -> Index:
         """Read a name's index from the store, and serve by it from now on."""
@@ -55,23 +58,23 @@ class ModelCache:
             self._pointers[name] = _Pointer(index, started)
         return index
 
-    async def load(self, name: str, version: int) -> Loaded:
-        key = name, version
+    async def load(self, index: Index, version: int | None) -> Loaded:
+        entry = index.versions[number := index.find(version)]
+        key = index.name, number, entry.checksum or entry.created
         if key in self._models:
             return self._models[key]
         if key not in self._loading:
-            self._loading[key] = asyncio.create_task(asyncio.to_thread(self._read, *key))
+            self._loading[key] = asyncio.create_task(asyncio.to_thread(self._read, index, number))
             self._loading[key].add_done_callback(lambda _: self._loading.pop(key))
         loaded = self._models[key] = await asyncio.shield(self._loading[key])
         return loaded
 
-    def _read(self, name: str, version: int) -> Loaded:
-        data = self.registry.read(name, version)
-        trained = self.registry.open(name, version, data)
+    def _read(self, index: Index, version: int) -> Loaded:
+        data, trained = self.registry.open(index, version)
         # As Python objects, a category takes far more than its few bytes in the file.
         categories = sum(column.categories for column in trained.schema.columns)
         size = OBJECT_OVERHEAD + 3 * len(data) + 200 * categories
-        return Loaded(name, version, trained, size)
+        return Loaded(index.name, version, trained, size)
 
     async def _keep_fresh(self, pointer: _Pointer) -> None:
         if pointer.refresh is None:
@@ -86,5 +89,3 @@ class ModelCache:
             pointer.index = await self.index(name)
         except Unavailable:  # loaded models go on answering
             pointer.store_is_down, pointer.read_at, pointer.refresh = True, time.monotonic(), None
-        except Problem:
-            self._pointers.pop(name, None)

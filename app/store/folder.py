@@ -58,7 +58,7 @@ class Folder:
             (self.root / key).unlink(missing_ok=True)
 
     def names(self, folder: str) -> list[str]:
-        with self._reporting(), suppress(FileNotFoundError):
+        with self._reporting(), suppress(FileNotFoundError, NotADirectoryError):
             return sorted(entry.name for entry in os.scandir(self.root / folder))
         return []
 

@@ -2,21 +2,24 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import orjson
 from pydantic import BaseModel, Field, ValidationError
 
-from app.errors import NotFound, Problem, Unavailable
-from app.store.blobs import Blobs
+from app.errors import NotFound, Problem, Unavailable, problem_json
+from app.store import presence
+from app.store.blobs import Blobs, in_parallel
 from app.store.description import Curve
 
 DEAD_AFTER = 7.0  # seconds without a heartbeat
 SERVER_LOST = Unavailable(
     "server_stopped", "The server that ran this job stopped, or lost its store. Train again."
 )
+FORGOTTEN_DETAIL = "The model was deleted, and with it what this error said of the table."
 
 
 def _new_id() -> str:
@@ -30,6 +33,10 @@ class Job(BaseModel):
     progress: float = Field(0, description="From 0 to 1. At 1 the model is being stored.")
     curve: Curve = []
     error: dict[str, Any] | None = None
+    version: int | None = Field(None, description="The number that the model is stored under.")
+    forgotten: bool = Field(
+        False, description="The model was deleted, so its result, curve and error text are gone."
+    )
     created: float = Field(default_factory=time.time, description="Seconds since 1970.")
     updated: float = Field(default_factory=time.time, description="Seconds since 1970.")
 
@@ -47,43 +54,70 @@ class Ledger:
 
     def get(self, id: str) -> Job:
         job = _parse(id, self.blobs.get(f"jobs/{id}"))
-        if not job.ended and time.time() - job.updated > DEAD_AFTER:
-            return self.end(id, SERVER_LOST)
-        return job
+        is_silent = not job.ended and time.time() - job.updated > DEAD_AFTER
+        return self.end(id, SERVER_LOST) if is_silent and not presence.is_attended(id) else job
 
     def newest_first(self) -> Iterator[Job]:
-        for id in reversed(self.blobs.names("jobs")):
-            with suppress(NotFound):
-                yield self.get(id)
+        return filter(None, in_parallel(self._find, self.blobs.names("jobs")[::-1]))
 
     def advance(self, id: str, **fields: Any) -> Job:
         """Change a job that has not ended; the first end that is written stands."""
 
-        def change(data: bytes | None) -> bytes:
-            job = _parse(id, data)
+        def advanced(job: Job) -> Job:
             too_late = job.progress == 1 and fields.get("status") == "cancelled"
-            if not (job.ended or too_late):
-                job = job.model_copy(update=fields | {"updated": time.time()})
-            return job.model_dump_json().encode()
+            if job.ended or too_late:
+                return job
+            return job.model_copy(update=fields | {"updated": time.time()})
 
-        return _parse(id, self.blobs.update(f"jobs/{id}", change))
+        return self._change(id, advanced)
 
     def end(self, id: str, result: bytes | Problem) -> Job:
         if isinstance(result, Problem):
             return self.advance(id, status="failed", error=result.to_json())
         self.blobs.put(f"results/{id}", result)
-        return self.advance(id, status="succeeded")
+        job = self.advance(id, status="succeeded")
+        if job.forgotten or job.status != "succeeded":
+            self.blobs.delete(f"results/{id}")
+        return job
+
+    def forget(self, job: Job) -> None:
+        """Keep only how a job ended, and nothing that came from its table."""
+        self.blobs.delete(f"results/{job.id}")  # first, so that a full disk has room for the record
+        with suppress(NotFound):
+            self._change(job.id, lambda job: job.model_copy(update={"forgotten": True}))
+        self.blobs.delete(f"results/{job.id}")  # and again, should the job have ended meanwhile
+
+    def version_of(self, job: Job) -> int | None:
+        # Store format 1 has the number only in the result.
+        with suppress(orjson.JSONDecodeError):
+            return job.version or orjson.loads(self.result(job) or b"{}").get("version")
+        return None
 
     def result(self, job: Job) -> bytes | None:
         return self.blobs.get(f"results/{job.id}") if job.status == "succeeded" else None
 
     def prune(self, keep: int) -> None:
         for id in self.blobs.names("jobs")[:-keep]:
-            with suppress(NotFound):
-                if not self.get(id).ended:
-                    continue
-            self.blobs.delete(f"results/{id}")
-            self.blobs.delete(f"jobs/{id}")
+            if not (job := self._find(id)) or job.ended:
+                self.blobs.delete(f"results/{id}")
+                self.blobs.delete(f"jobs/{id}")
+
+    def _find(self, id: str) -> Job | None:
+        with suppress(NotFound):
+            return self.get(id)
+        return None
+
+    def _change(self, id: str, edit: Callable[[Job], Job]) -> Job:
+        def edited(data: bytes | None) -> bytes:
+            if (job := edit(_parse(id, data))).forgotten:
+                job.curve = []
+                if job.error:
+                    job.error = problem_json(
+                        job.error["status"], job.error["code"], FORGOTTEN_DETAIL
+                    )
+            return job.model_dump_json().encode()
+
+        return _parse(id, self.blobs.update(f"jobs/{id}", edited))
 
 
 def _parse(id: str, data: bytes | None) -> Job:

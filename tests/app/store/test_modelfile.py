@@ -71,7 +71,7 @@ def test_spoiled_files_in_the_store_stop_neither_start_up_nor_other_models(start
     client = start().client
     assert predict(client, "sound") == before
     assert "sound" in [model["model"] for model in ok(client.get("/models"))["models"]]
-    assert "models/index.json" in problem(client.get("/models/index"), 409)["detail"]
+    assert predict(client, "index") == before | {"model": "index"}
     for name in SPOILED:
         refusal = problem(client.post("/predict", json={"model": name, "X": [[0, 0]]}), 409)
         assert (refusal["code"], f"{name}/1.moonfit" in refusal["detail"]) == (name, True)

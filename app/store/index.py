@@ -1,0 +1,145 @@
+"""Each name's index, which says what versions exist and which is live, and its repair."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import BaseModel, ValidationError
+
+from app.errors import Conflict, NotFound, Unavailable
+from app.store.blobs import Blobs
+from app.store.description import Description, Summary
+from app.store.files import VersionFiles, checksum_of
+
+log = logging.getLogger(__name__)
+
+
+class Entry(Summary):
+    checksum: str | None = None  # of the version's file; store format 1 has none
+
+    @classmethod
+    def of(cls, data: bytes, description: Description) -> Self:
+        return cls(**dict(description.summary()), checksum=checksum_of(data))
+
+
+class Index(BaseModel):
+    """One name's record. It outlives a delete, so that no number is given out twice."""
+
+    name: str
+    live: int | None = None
+    versions: dict[int, Entry] = {}
+    last_reserved: int = 0
+    last_deleted: int = 0  # numbers up to this one belonged to the deleted model
+
+    def find(self, version: int | None) -> int:
+        """The version asked for, or the live one."""
+        if not self.versions:
+            raise NotFound("unknown_model", f"There is no model {self.name!r}. See GET /models.")
+        if (found := version or self.live) is None:
+            raise NotFound(
+                "no_live_version",
+                f"No version of {self.name!r} is live. Give `version`, or promote one.",
+            )
+        if found not in self.versions:
+            raise NotFound(
+                "unknown_version",
+                f"{self.name!r} has no version {found}. See GET /models/{self.name}.",
+            )
+        return found
+
+    @property
+    def shown(self) -> int:
+        """The version that stands for the name: the live one, or else the newest."""
+        return self.live or max(self.versions, default=0)
+
+    def place(self, version: int) -> dict[str, Any]:
+        live, versions = version == self.live, sorted(self.versions)
+        return {"model": self.name, "version": version, "live": live, "versions": versions}
+
+    def drop(self, version: int | None, keep_model: bool = False) -> None:
+        """Take out one version, or all of them."""
+        if version:
+            self.find(version)
+            is_last = len(self.versions) == 1
+            if version == self.live and (keep_model or not is_last):
+                detail = f"Version {version} of {self.name!r} is live. Promote another one first."
+                raise Conflict("version_is_live", detail)
+            if keep_model and is_last:
+                detail = f"Version {version} is the last of {self.name!r}. Delete the model itself."
+                raise Conflict("version_is_last", detail)
+        self.versions = {n: kept for n, kept in self.versions.items() if version not in (n, None)}
+        if not self.versions:
+            self.live, self.last_deleted = None, self.last_reserved
+
+
+@dataclass(frozen=True)
+class Indexes:
+    """An index may be lost, damaged or restored from a backup, so a spare is kept of each."""
+
+    blobs: Blobs
+    files: VersionFiles
+
+    def names(self) -> list[str]:
+        listed = {file.removesuffix(".json") for file in self.blobs.names("models")}
+        return sorted(listed.union(self.blobs.names("versions")))
+
+    def get(self, name: str) -> Index:
+        if index := _parse(name, self.blobs.get(_key(name))):
+            return index
+        if self.files.numbers(name):
+            return self.change(name)
+        return Index(name=name)
+
+    def change(self, name: str, edit: Callable[[Index], object] = lambda _: None) -> Index:
+        """Edit an index in one step, after any repair that it needs."""
+
+        def edited(data: bytes | None) -> bytes:
+            edit(index := self._repaired(name, data))
+            return index.model_dump_json().encode()
+
+        written = self.blobs.update(_key(name), edited)
+        # Read afresh, so that of two changes at once the spare is left with the later.
+        with suppress(Unavailable):
+            self.blobs.update(_spare_key(name), lambda _: self.blobs.get(_key(name)) or written)
+        return Index.model_validate_json(written)
+
+    def make_room(self, name: str) -> None:
+        """Give up the spare until the next change, for which a full disk then has room."""
+        with suppress(Unavailable):
+            self.change(name)  # only the spare may know the last number given out
+        self.blobs.delete(_spare_key(name))
+
+    def _repaired(self, name: str, data: bytes | None) -> Index:
+        spare = _parse(name, self.blobs.get(_spare_key(name))) or Index(name=name)
+        stored = self.files.numbers(name)
+        if not (index := _parse(name, data)):
+            index = spare
+            index.versions = {n: entry for n, entry in spare.versions.items() if n in stored}
+            index.live = spare.live if spare.live in stored else None
+            if stored:
+                log.warning("Rebuilding %s, with live version %s", _key(name), index.live)
+        for number in stored:
+            if number > index.last_reserved:  # written after this index was
+                with suppress(Conflict, NotFound):
+                    file, trained = self.files.open(name, number)
+                    index.versions[number] = Entry.of(file, trained.description)
+        index.last_reserved = max(index.last_reserved, spare.last_reserved, *stored)
+        return index
+
+
+def _parse(name: str, data: bytes | None) -> Index | None:
+    with suppress(ValidationError):
+        index = Index.model_validate_json(data or b"")
+        if index.name == name and (index.live is None or index.live in index.versions):
+            return index
+    return None
+
+
+def _key(name: str) -> str:
+    return f"models/{name}.json"
+
+
+def _spare_key(name: str) -> str:
+    return f"spares/{name}.json"
