@@ -16,7 +16,7 @@ from app.errors import Unavailable
 from app.jobs import pool
 from app.jobs.queue import JobQueue
 from app.settings import Settings
-from app.store.blobs import open_blobs
+from app.store.blobs import MARKER, open_blobs
 from app.store.cache import ModelCache
 from app.store.ledger import Ledger
 from app.store.registry import Registry
@@ -26,16 +26,15 @@ from app.work.payload import Payload
 Chosen = TypeVar("Chosen", bound=Options)
 
 STORE_THREADS = 64
-MARKER = "moonfit-store"
 
 
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.blobs = open_blobs(settings.store)
-        self.blobs.put(MARKER, b"")  # better to fail now than at the first training
         self.request_log = RequestLog() if settings.log_requests else None
         self.registry = Registry(self.blobs)
+        self.registry.finish_deletes()
         self.ledger = Ledger(self.blobs)
         self.models = ModelCache(self.registry, settings.cache_bytes)
         self.jobs = JobQueue(settings, self.ledger, self.models)

@@ -11,6 +11,7 @@ from app.store.folder import Folder
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
+MARKER = "moonfit-store"
 READS_AT_ONCE = 25
 
 
@@ -34,6 +35,12 @@ class Blobs(Protocol):
 
 
 def open_blobs(location: str) -> Blobs:
+    blobs = _locate(location)
+    blobs.put(MARKER, b"")  # better to fail now than at the first training
+    return blobs
+
+
+def _locate(location: str) -> Blobs:
     if "://" not in location:
         return Folder(Path(location))
     if not location.startswith("s3://"):
