@@ -10,6 +10,7 @@ import core
 from app.errors import BadInput
 from app.tables.schema import Label
 from core.encoding import GAP
+from core.objectives import Sigmoids, SquaredError
 from core.table import UNSEEN
 
 OUTPUTS = ("predictions", "probabilities")
@@ -78,13 +79,14 @@ def export(
     g = Graph([column.name for column in model.columns])
     inputs, overshoot = _encode(g, model, _cells(g, model, categories))
     sums = _network(g, model, inputs)
-    if model.scale is None:
-        _classify(g, model, sums, classes or range(model.objective.classes))
+    objective = model.objective
+    if not isinstance(objective, SquaredError):
+        _classify(g, model, sums, classes or range(objective.classes))
     else:
-        if overshoot:
-            sums = g("Add", sums, g("MatMul", model.scale.trend[None], overshoot))
+        if overshoot and model.trend is not None:
+            sums = g("Add", sums, g("MatMul", model.trend[None], overshoot))
         output = g("Cast", g("Squeeze", sums, [0]), to=DOUBLE)
-        number = g("Add", g("Mul", output, model.scale.spread), model.scale.centre)
+        number = g("Add", g("Mul", output, objective.spread), objective.centre)
         g.output("predictions", number, DOUBLE)
     return g.serialise()
 
@@ -155,7 +157,7 @@ def _classify(g: Graph, model: core.Model, sums: str, classes: Sequence[Label]) 
     if len(classes) == 2:
         y = g("Sigmoid", z)
         probabilities = g("Concat", g("Sub", np.float32(1), y), y, axis=1)
-    elif model.objective.loss == "squared_error":
+    elif isinstance(model.objective, Sigmoids):
         # Sigmoids over their sum, as a softmax of log sigmoid(z), which is exact far below zero.
         probabilities = g("Softmax", g("Neg", g("Softplus", g("Neg", z))))
     else:

@@ -4,7 +4,7 @@ from core.arrays import from_arrays, to_arrays
 from core.classify import train
 from core.fitting import fit
 from core.metrics import score
-from core.model import Model, Prediction, intervals, predict
+from core.model import Model, Prediction, cost, intervals, predict
 from core.notices import FitError, Notice
 from core.recipe import PRESETS, Activation, Init, Loss, Optimizer, Preset, Recipe, recipe_for
 from core.report import Report
@@ -26,6 +26,7 @@ __all__ = [
     "Report",
     "Table",
     "Target",
+    "cost",
     "fit",
     "from_arrays",
     "intervals",

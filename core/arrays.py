@@ -1,120 +1,142 @@
-"""A model as named arrays of plain types, for a file, and back."""
+"""A model as named arrays of plain types, for a file, and back.
+
+The type hints are the format. A part is a dataclass or a named tuple whose fields hold arrays,
+scalars, parts, tuples of these, or None. `Annotated[Array, "rows", 1]` gives an array's axes, and
+within a part, axes of one name have one size. A field with a default may be missing from a file.
+"""
 
 import json
-from collections.abc import Mapping
-from dataclasses import astuple, fields
-from typing import Any, get_args
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple
+from functools import cache
+from inspect import Parameter, signature
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
-from core.encoding import CALENDAR, Encoding
-from core.losses import Objective
-from core.model import Model, Scale
-from core.network import Network
-from core.recipe import Activation, Loss
-from core.table import Column, Kind
+from core.model import LARGEST_SUM, Model, sums
+from core.objectives import for_classes
+from core.table import Column, Indices, Kind, Table
 
 Arrays = Mapping[str, NDArray[Any]]
 
+SCALARS = {bool: "b", int: "i", float: "f", str: "U"}  # with NumPy's letter for each
+
 
 def to_arrays(model: Model) -> dict[str, NDArray[Any]]:
-    arrays: dict[str, Any] = {"activation": model.activation, **model.objective._asdict()}
-    arrays |= {"low": model.low, "high": model.high}
-    arrays["columns"] = json.dumps([astuple(column)[:3] for column in model.columns])
-    for prefix, part in ("encoding", model.encoding), ("scale", model.scale):
-        if part is not None:
-            arrays |= {f"{prefix}.{f.name}": getattr(part, f.name) for f in fields(part)}
-    for layer, (W, b) in enumerate(zip(model.network.weights, model.network.biases, strict=True)):
-        arrays |= {f"weights.{layer}": W, f"biases.{layer}": b}
-    return {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    return {name: np.asarray(value, order="C") for name, value in _flatten("model", model)}
 
 
 def from_arrays(arrays: Arrays) -> Model:
     """Rebuild a model. Raise ValueError unless the arrays are complete, consistent and finite."""
-    sizes: dict[str, int] = {"1": 1}
-
-    def read(name: str, dtype: type, *axes: str) -> Any:
-        """Return an array. Axes that go by the same name must have the same size everywhere."""
-        _require(name in arrays, name, "is missing")
-        array = arrays[name]
-        _require(np.issubdtype(array.dtype, dtype), name, "has the wrong type")
-        shape = tuple(map(sizes.setdefault, axes, array.shape))
-        _require(array.ndim == len(axes) and array.shape == shape, name, "has the wrong shape")
-        if dtype is not np.str_:
-            # A flag compares with infinity to find a gap.
-            sound = ~np.isnan(array) if name == "encoding.flag_value" else np.isfinite(array)
-            _require(sound.all(), name, "is not finite")
-        return array
-
-    def choice(name: str, choices: Any) -> Any:
-        value = read(name, np.str_).item()
-        _require(value in get_args(choices), name, "is not a known choice")
-        return value
-
-    def indices(name: str, axis: str, bound: str) -> Any:
-        array = read(name, np.int64, axis)
-        _require(((array >= 0) & (array < sizes[bound])).all(), name, "points out of range")
-        return array
-
-    columns = _columns(read("columns", np.str_).item())
-    sizes["columns"] = len(columns)
-    low, high = (read(name, np.float64, "columns") for name in ("low", "high"))
-    numbers = indices("encoding.numbers", "plain", "columns")
-    dates = indices("encoding.dates", "dates", "columns")
-    sizes["numbers"] = len(numbers) + CALENDAR * len(dates)
-    encoding = Encoding(
-        numbers,
-        dates,
-        read("encoding.centre", np.float64, "numbers", "1"),
-        read("encoding.spread", np.float64, "numbers", "1"),
-        read("encoding.low", np.float32, "numbers", "1"),
-        read("encoding.high", np.float32, "numbers", "1"),
-        read("encoding.softness", np.float32),
-        indices("encoding.ramp_number", "ramps", "numbers"),
-        read("encoding.ramp_start", np.float32, "ramps", "1"),
-        read("encoding.ramp_slope", np.float32, "ramps", "1"),
-        indices("encoding.flag_column", "flags", "columns"),
-        read("encoding.flag_value", np.float64, "flags", "1"),
-    )
-    _require((encoding.spread > 0).all(), "encoding.spread", "is not positive")
-    _require(encoding.softness >= 0, "encoding.softness", "is negative")
-
-    objective = Objective(choice("loss", Loss), int(read("classes", np.int64)))
-    _require(objective.classes == 0 or objective.classes > 1, "classes", "is not a count")
-    depth = max(1, sum(name.startswith("weights.") for name in arrays))
-    sizes |= {"layer 0": len(encoding.sources), f"layer {depth}": objective.outputs}
-    layers = [(k, "members", f"layer {k + 1}") for k in range(depth)]
-    network = Network(
-        tuple(read(f"weights.{k}", np.float32, *axes, f"layer {k}") for k, *axes in layers),
-        tuple(read(f"biases.{k}", np.float32, *axes, "1") for k, *axes in layers),
-    )
-    _require(all(W.size for W in network.weights), "weights", "is empty")
-
-    scale = None
-    if not objective.classes:
-        scale = Scale(
-            read("scale.centre", np.float64),
-            read("scale.spread", np.float64),
-            read("scale.trend", np.float32, "numbers"),
-            read("scale.levels", np.float64, "levels"),
-            read("scale.error_sizes", np.float64, "levels"),
-            read("scale.error_quantiles", np.float64, "quantiles"),
-        )
-        _require(sizes["levels"] and sizes["quantiles"], "scale", "is empty")
-    activation = choice("activation", Activation)
-    return Model(columns, encoding, network, activation, objective, low, high, scale)
-
-
-def _columns(text: str) -> tuple[Column, ...]:
     try:
-        columns = tuple(Column(str(name), kind, int(n)) for name, kind, n in json.loads(text))
-    except (TypeError, OverflowError, RecursionError) as error:
-        raise ValueError("The array 'columns' does not list columns.") from error
+        model: Model = _read(
+            arrays if "model" in arrays else _from_format_1(arrays), "model", Model
+        )
+        cells = np.stack([model.low, model.high, 0 * model.low, np.nan * model.low, model.low])
+        z = sums(model, Table(model.columns, cells))
+    except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(f"The arrays do not make a model: {error}") from error
+    if not (np.abs(z) < LARGEST_SUM).all():
+        raise ValueError("The arrays hold weights so large that answers are not finite.")
+    return model
+
+
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if name == "model.columns":  # there may be thousands
+        yield name, json.dumps([astuple(column) for column in value])
+    elif isinstance(value, np.ndarray | np.generic | bool | int | float | str):
+        yield name, value
+    elif type(value) is tuple:
+        yield name, len(value)
+        for k, each in enumerate(value):
+            yield from _flatten(f"{name}.{k}", each)
+    elif value is not None:
+        yield name, type(value).__name__
+        for field, _, _ in _fields(value.__class__):
+            yield from _flatten(f"{name}.{field}", getattr(value, field))
+
+
+def _read(arrays: Arrays, name: str, hint: Any, sizes: dict[str, int] | None = None) -> Any:
+    array, origin, choices = arrays[name], get_origin(hint), get_args(hint)
+    sizes = {} if sizes is None else sizes
+    if name == "model.columns":
+        return _columns(json.loads(str(array)))
+    if origin in (Union, UnionType):
+        named = [each for each in choices if np.array_equal(array, each.__name__)]
+        return _read(arrays, name, (named or choices)[0], sizes)
+    if origin is Annotated:
+        kind, *axes = (each for each in choices if each != ())  # which stands for no axis
+        _require(array.ndim == len(axes), name, "has the wrong shape")
+        for axis, size in zip(axes, array.shape, strict=True):
+            wanted = sizes.setdefault(axis, size) if isinstance(axis, str) else axis
+            _require(size == wanted, name, "has the wrong shape")
+        return _read(arrays, name, kind)
+    if origin is np.ndarray:
+        _require(array.dtype.char in ("ilIL" if hint == Indices else "fd"), name, "has a bad type")
+        sound = array >= 0 if hint == Indices else np.isfinite(array)
+        # A flag compares with infinity to find a gap.
+        _require((sound | (name.endswith("flag_value") & (array > 0))).all(), name, "is unsound")
+        return array
+    if hint in SCALARS:
+        _require(array.dtype.kind == SCALARS[hint] and not array.ndim, name, "has a bad type")
+        _require(
+            hint is str or (np.isfinite(array) and (hint is float or array >= 0)),
+            name,
+            "is unsound",
+        )
+        return array.item()
+    if origin is tuple:
+        count = _read(arrays, name, int)
+        return tuple(_read(arrays, f"{name}.{k}", choices[0]) for k in range(count))
+    word = _read(arrays, name, str)
+    _require(word in (choices if origin is Literal else [hint.__name__]), name, "is not known")
+    if origin is Literal:
+        return word
+    sizes = {}
+    return hint(
+        **{
+            field: _read(arrays, f"{name}.{field}", kind, sizes)
+            for field, kind, required in _fields(hint)
+            if required or f"{name}.{field}" in arrays
+        }
+    )
+
+
+def _columns(listed: Any) -> tuple[Column, ...]:
+    columns = tuple(Column(str(name), kind, int(n), any(more)) for name, kind, n, *more in listed)
     _require(all(column.kind in get_args(Kind) for column in columns), "columns", "has a bad kind")
     return columns
 
 
+@cache
+def _fields(part: Any) -> list[tuple[str, Any, bool]]:
+    """Each field's name and type, and whether it lacks a default."""
+    hints = get_type_hints(part, include_extras=True)
+    fields = signature(part).parameters.values()
+    return [(each.name, hints[each.name], each.default is Parameter.empty) for each in fields]
+
+
+def _from_format_1(old: Arrays) -> Arrays:
+    """That format kept a regression's centre, spread, trend and errors together as its scale."""
+    depth = sum(name.startswith("weights.") for name in old)
+    new: dict[str, Any] = {"encoding": "Encoding", "network": "Network"}
+    new |= {"network.weights": depth, "network.biases": depth}
+    new |= {"network." * name.startswith(("weights", "biases")) + name: old[name] for name in old}
+    if classes := int(old["classes"]):
+        new |= _flatten("objective", for_classes(old["loss"].item(), classes))
+    else:
+        centre, spread = old["scale.centre"], old["scale.spread"]
+        new |= {"objective": "SquaredError", "objective.centre": centre, "objective.spread": spread}
+        new |= {"trend": old["scale.trend"], "errors": "Errors", "errors.unit": spread or 1.0}
+        new["errors.levels"] = old["scale.levels"] + centre / (spread or 1)
+        new["errors.sizes"] = old["scale.error_sizes"] * (spread > 0)
+        new["errors.quantiles"] = old["scale.error_quantiles"]
+    return {"model": np.array("Model")} | {f"model.{name}": np.asarray(new[name]) for name in new}
+
+
 def _require(condition: Any, name: str, complaint: str) -> None:
     if not condition:
-        raise ValueError(f"The array {name!r} {complaint}.")
+        raise ValueError(f"{name!r} {complaint}.")

@@ -6,6 +6,7 @@ its quantile bins. A category, or a gap, raises a flag.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -18,24 +19,26 @@ MAX_RAMPS = 2048  # over all columns
 MAX_FLAGS = 1024  # of categories, over all columns, unless that leaves each fewer than 8
 ROWS_PER_BIN = 40
 
+PerNumber = Annotated[Array, "numbers", 1]
+
 
 @dataclass(frozen=True, slots=True)
 class Encoding:
-    numbers: Indices  # the columns that hold a number or a date
-    dates: Indices  # those whose calendar adds further numbers, after the first
+    numbers: Annotated[Indices, "plain"]  # the columns that hold a number or a date
+    dates: Annotated[Indices, "dates"]  # those whose calendar adds further numbers, after the first
 
-    centre: Array  # for each number: z = (x - centre) / spread
-    spread: Array
-    low: Array  # for each number: the range of z
-    high: Array
-    softness: Array  # one value: u = z / sqrt(1 + softness * z²)
+    centre: PerNumber  # z = (x - centre) / spread
+    spread: PerNumber
+    low: PerNumber  # the range of z
+    high: PerNumber
+    softness: Annotated[Array, ()]  # one value: u = z / sqrt(1 + softness * z²)
 
-    ramp_number: Indices  # for each ramp: clip((u - start) * slope, 0, 1)
-    ramp_start: Array
-    ramp_slope: Array
+    ramp_number: Annotated[Indices, "ramps"]  # clip((u - start) * slope, 0, 1)
+    ramp_start: Annotated[Array, "ramps", 1]
+    ramp_slope: Annotated[Array, "ramps", 1]
 
-    flag_column: Indices  # for each flag: cell == value
-    flag_value: Array
+    flag_column: Annotated[Indices, "flags"]  # cell == value
+    flag_value: Annotated[Array, "flags", 1]
 
     @property
     def sources(self) -> Indices:

@@ -12,16 +12,16 @@ import numpy as np
 from numpy.random import Generator
 
 from core.diagnosis import diverged
-from core.examples import Fold
+from core.examples import Fold, Setup
 from core.recipe import batch_rows
 from core.start import starter
 from core.table import Array
-from core.training import Run, Setup, descend
+from core.training import Status, descend
 
 Curve = list[dict[str, Any]]
 OnProgress = Callable[[float, Curve], None]
 
-TEAM_SIGNALS = 2**17  # values in a layer, from which NumPy calls are long enough for threads
+STACK_SIGNALS = 2**17  # values in a layer, from which NumPy calls are long enough for threads
 
 
 class Ensemble(NamedTuple):
@@ -38,66 +38,69 @@ def train_ensemble(
     threads: int,
     on_progress: OnProgress | None,
 ) -> Ensemble:
-    """Members train in teams, which share their NumPy calls. Threads take whole teams.
+    """Members train in stacks, which share their NumPy calls. Threads take whole stacks.
 
-    The teams depend on sizes alone, so the number of threads never changes the model.
+    The stacks depend on sizes alone, so the number of threads never changes the model.
     """
     recipe, start = setup.recipe, starter(setup)
     folds = list(islice(cycle(folds), recipe.members))
     inputs, *units = setup.layout.widths  # inputs count half, as fewer calls pass over them
     signals = max(inputs // 2, *units) * batch_rows(recipe, len(folds[0].learnt))
-    count = min(max(1, round(len(folds) * signals / TEAM_SIGNALS)), len(folds))
+    count = min(max(1, round(len(folds) * signals / STACK_SIGNALS)), len(folds))
     cuts = [k * len(folds) // count for k in range(count + 1)]
-    teams = [folds[first:last] for first, last in pairwise(cuts)]
-    best: list[Run] = []
+    stacks = [folds[first:last] for first, last in pairwise(cuts)]
+    best: list[Status] = []
     for restart in range(recipe.restarts):
         now = monotonic()
         if hurried := bool(best) and now > deadline:
             break
         due = now + (deadline - now) / (recipe.restarts - restart)
         descents = [
-            descend(setup, team, start(team, own), own, due)
-            for team, own in zip(teams, rng.spawn(len(teams)), strict=True)
+            descend(setup, stack, start(stack, own), own, due)
+            for stack, own in zip(stacks, rng.spawn(len(stacks)), strict=True)
         ]
-        for runs in _take_turns(descents, threads):
+        for statuses in _take_turns(descents, threads):
             if on_progress:
-                done = restart + sum(run.progress for run in runs) / len(teams)
-                on_progress(done / recipe.restarts, _mean_curve(runs)[1:])
-        best = [min(pair, key=_error) for pair in zip(best or runs, runs, strict=True)]
-    if any(_error(run) == inf for run in best):
+                done = restart + sum(status.progress for status in statuses) / len(stacks)
+                on_progress(done / recipe.restarts, _mean_curve(statuses)[1:])
+        best = [min(pair, key=_error) for pair in zip(best or statuses, statuses, strict=True)]
+    if any(_error(status) == inf for status in best):
         raise diverged(recipe.learning_rate)
-    hurried = hurried or any(run.hurried for run in best + runs)
-    return Ensemble(np.vstack([run.parameters for run in best]), _mean_curve(best), hurried)
+    hurried = hurried or any(status.hurried for status in best + statuses)
+    parameters = np.vstack([status.history.parameters for status in best])
+    return Ensemble(parameters, _mean_curve(best), hurried)
 
 
-def _take_turns(descents: Sequence[Iterator[Run]], threads: int) -> Iterator[list[Run]]:
+def _take_turns(descents: Sequence[Iterator[Status]], threads: int) -> Iterator[list[Status]]:
     """Advance each descent in turn until all are done. Yield how they stand after every turn."""
-    runs: dict[int, Run] = {}
+    statuses: dict[int, Status] = {}
     waiting = deque(range(len(descents)))
     with ThreadPoolExecutor(threads) as pool:
         while waiting:
             turn = [waiting.popleft() for _ in range(min(threads, len(waiting)))]
             each = pool.map if len(turn) > 1 else map
-            runs.update(zip(turn, each(_advance, [descents[k] for k in turn]), strict=True))
-            waiting.extend(k for k in turn if runs[k].progress < 1)
-            yield list(runs.values())
+            statuses.update(zip(turn, each(_advance, [descents[k] for k in turn]), strict=True))
+            waiting.extend(k for k in turn if statuses[k].progress < 1)
+            yield list(statuses.values())
 
 
-def _advance(descent: Iterator[Run]) -> Run:
+def _advance(descent: Iterator[Status]) -> Status:
     with np.errstate(all="ignore"):  # divergence is read from the curve
         return next(descent)
 
 
-def _error(run: Run) -> float:
+def _error(status: Status) -> float:
     """The error of what was kept, or infinity if that is of no use."""
-    usable = run.kept.loss < 10 * run.curve[0].loss + 1 and np.abs(run.parameters).max() < 1e6
-    return run.kept.error if usable else inf
+    curve, kept, parameters = status.history
+    return (
+        kept.error if kept.loss < 10 * curve[0].loss + 1 and np.abs(parameters).max() < 1e6 else inf
+    )
 
 
-def _mean_curve(runs: Sequence[Run]) -> Curve:
-    """Return the teams' mean losses as JSON, for as long as they are finite."""
+def _mean_curve(statuses: Sequence[Status]) -> Curve:
+    """Return the stacks' mean losses as JSON, for as long as they are finite."""
     curve = []
-    for points in zip(*(run.curve for run in runs), strict=False):
+    for points in zip(*(status.history.curve for status in statuses), strict=False):
         loss = sum(point.loss for point in points) / len(points)
         held_out = [p.validation_loss for p in points if p.validation_loss is not None]
         validation = sum(held_out) / len(held_out) if held_out else None

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from core.encoding import Encoding, encode, extremes, fit_encoding, unit_of
-from core.losses import Objective
+from core.encoding import Encoding, encode, extremes, fit_encoding
+from core.network import Layout
 from core.notices import FitError
+from core.objectives import Objective, fit_objective
 from core.recipe import Recipe
 from core.table import Array, Indices, Table, Target
 
@@ -30,26 +31,33 @@ class Examples:
     input_means: Array  # (inputs, 1); the network learns from centred inputs
     kept: Array | None  # (rows, inputs), centred
     objective: Objective
-    values: Array | Indices  # the class, or (number - centre) / spread
-    centre: float
-    spread: float
+    values: Array | Indices  # of the target
     weights: Array  # with a mean of 1 over `rows`
     rows: Indices  # those that have a weight, shuffled, so that the first are a fair sample
 
-    def batch(self, rows: Indices) -> Batch:
+    def inputs(self, rows: Indices) -> Array:
         """Gather (members, rows) row numbers."""
         if self.kept is not None:
-            inputs = self.kept.take(rows, axis=0).mT
-        else:
-            inputs = encode(self.encoding, self.cells.take(rows.ravel(), axis=0))
-            inputs -= self.input_means
-            inputs = inputs.reshape(-1, *rows.shape).swapaxes(0, 1)
+            return self.kept.take(rows, axis=0).mT
+        inputs = encode(self.encoding, self.cells.take(rows.ravel(), axis=0))
+        inputs -= self.input_means
+        return inputs.reshape(-1, *rows.shape).swapaxes(0, 1)
+
+    def batch(self, rows: Indices) -> Batch:
         targets = self.objective.targets(self.values.take(rows))
-        return Batch(inputs, targets, self.weights.take(rows)[:, None])
+        return Batch(self.inputs(rows), targets, self.weights.take(rows)[:, None])
 
     def sample(self, most: int) -> Indices:
         """Return some rows at random: fewer than `most` if they are very wide."""
         return self.rows[: min(most, 2**22 // len(self.input_means))]
+
+
+class Setup(NamedTuple):
+    """What all members share."""
+
+    examples: Examples
+    layout: Layout
+    recipe: Recipe
 
 
 class Fold(NamedTuple):
@@ -77,9 +85,10 @@ def prepare(table: Table, target: Target, recipe: Recipe, rng: Generator) -> Exa
         kept, chunk = np.empty((len(cells), width), np.float32), 2**16 // width + 64
         for at in range(0, len(cells), chunk):
             kept[at : at + chunk] = (encode(encoding, cells[at : at + chunk]) - means).T
-    objective = Objective(recipe.loss, target.classes)
-    values = (target.values, 0.0, 1.0) if target.classes else _standard(target.values, weights)
-    return Examples(cells, ends, encoding, means, kept, objective, *values, weights, rows)
+    objective = fit_objective(
+        recipe.loss, Target(target.values, target.classes, weights).take(rows)
+    )
+    return Examples(cells, ends, encoding, means, kept, objective, target.values, weights, rows)
 
 
 def split(examples: Examples, groups: Indices | None, recipe: Recipe, rng: Generator) -> list[Fold]:
@@ -92,29 +101,17 @@ def split(examples: Examples, groups: Indices | None, recipe: Recipe, rng: Gener
     if not recipe.folds or len(rows) < MIN_ROWS_TO_HOLD_OUT:
         return everything
     enough = min(10_000, 2**21 // objective.outputs)  # to hold out more would only cost
-    hands = max(recipe.folds, len(rows) // enough)
-    hand: Indices
+    count = max(recipe.folds, len(rows) // enough)
+    fold: Indices
     if groups is None:
         values = examples.values[rows]
-        hand = np.empty(len(rows), np.int32)
-        hand[np.argsort(values, kind="stable")] = np.arange(1, len(rows) + 1) % hands
+        fold = np.empty(len(rows), np.int32)
+        fold[np.argsort(values, kind="stable")] = np.arange(1, len(rows) + 1) % count
         if objective.classes:  # the only row of a class must be learnt
             classes = values.astype(int)
-            hand[np.bincount(classes)[classes] == 1] = -1
+            fold[np.bincount(classes)[classes] == 1] = -1
     else:
         distinct, group = np.unique(groups[rows], return_inverse=True)
-        hand = (rng.permutation(len(distinct)) % hands)[group]
-    dealt = (Fold(rows[hand != k], rows[hand == k]) for k in range(min(hands, recipe.members)))
-    return [fold for fold in dealt if len(fold.learnt) and len(fold.held_out)] or everything
-
-
-def _standard(numbers: Array | Indices, weights: Array) -> tuple[Array, float, float]:
-    """Return standardised numbers, their centre, and their spread, which is 0 for a constant."""
-    numbers = np.where(weights > 0, numbers, numbers[weights.argmax()])
-    if numbers.min() == numbers.max():
-        return np.zeros(len(numbers), np.float32), float(numbers[0]), 0.0
-    unit = unit_of(float(np.abs(numbers).max()))
-    y = numbers / unit
-    centre = np.average(y, weights=weights)
-    spread = np.sqrt(np.average((y - centre) ** 2, weights=weights))
-    return ((y - centre) / spread).astype(np.float32), float(centre * unit), float(spread * unit)
+        fold = (rng.permutation(len(distinct)) % count)[group]
+    dealt = (Fold(rows[fold != k], rows[fold == k]) for k in range(min(count, recipe.members)))
+    return [each for each in dealt if len(each.learnt) and len(each.held_out)] or everything

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from core.examples import Setup
 from core.network import fold_scales, forward
 from core.table import Array
-from core.training import Setup, piece_rows
 
 
 def importance(setup: Setup, flat: Array) -> Array:
@@ -14,9 +14,7 @@ def importance(setup: Setup, flat: Array) -> Array:
     order what the output would lose if that column were replaced by its mean.
     """
     examples, layout, recipe = setup
-    (inputs,) = examples.batch(
-        examples.sample(min(512, piece_rows(layout, len(flat))))[None]
-    ).inputs
+    (inputs,) = examples.inputs(examples.sample(min(512, layout.piece_rows(len(flat))))[None])
     network = layout.view(flat)
     z, backward = forward(network, recipe.activation, inputs)
     # Of many outputs, follow each row's winning class against the mean of all.

@@ -6,7 +6,7 @@ Signals have the shape (members, units, rows), so a layer is `W @ a + b` for a w
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from math import prod, sqrt
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,8 +16,8 @@ from core.table import Array
 
 
 class Network(NamedTuple):
-    weights: tuple[Array, ...]  # each (members, units out, units in)
-    biases: tuple[Array, ...]  # each (members, units out, 1)
+    weights: tuple[Annotated[Array, "members", "units out", "units in"], ...]
+    biases: tuple[Annotated[Array, "members", "units out", 1], ...]
     scales: Array | None = None  # (members, 1, inputs): a factor on each input
 
 
@@ -36,6 +36,10 @@ class Layout(NamedTuple):
     @property
     def size(self) -> int:
         return sum(map(prod, self.shapes))
+
+    def piece_rows(self, members: int) -> int:
+        """How many rows to pass at once, so that memory and the time between pauses stay small."""
+        return max(16, min(2**21 // sum(self.widths), 2**31 // self.size) // members)
 
     def view(self, flat: Array) -> Network:
         parts, start = [], 0
@@ -102,6 +106,20 @@ def dropout_mask(drop_probability: float, rng: Generator, shape: Sequence[int]) 
 Backward = Callable[[Array, Network], Array]
 
 
+def input_layer(network: Network, inputs: Array) -> tuple[Array, Backward]:
+    """Return the first layer's W @ inputs, and the way back, which ends here."""
+    W, scales = network.weights[0], network.scales
+
+    def backward(delta: Array, gradient: Network) -> Array:
+        product = np.matmul(delta, inputs.mT, out=gradient.weights[0])
+        if scales is not None:  # the product rule splits the gradient of W * scales in two
+            np.sum(product * W, axis=1, keepdims=True, out=gradient.scales)
+            product *= scales
+        return delta
+
+    return (W if scales is None else W * scales) @ inputs, backward
+
+
 def forward(
     network: Network,
     activation: Activation,
@@ -109,38 +127,33 @@ def forward(
     mask: Callable[[Sequence[int]], Array] | None = None,
 ) -> tuple[Array, Backward]:
     """Map inputs to the last layer's sums z, and return them with the way back."""
-    weights, biases, _ = fold_scales(network)
-    signals, gates = [inputs], []
-    for W, b in zip(weights[:-1], biases, strict=False):
-        z = W @ signals[-1]
-        z += b
+    z, input_backward = input_layer(network, inputs)
+    z += network.biases[0]
+    passed = []
+    for layer in range(1, len(network.weights)):
         a = activate(activation, z)
         kept = mask(a.shape) if mask else None
-        gates.append((a, kept))
-        signals.append(a if kept is None else a * kept)
+        signal = a if kept is None else a * kept
+        passed.append((layer, a, kept, signal))
+        z = network.weights[layer] @ signal
+        z += network.biases[layer]
 
     def backward(delta: Array, gradient: Network) -> Array:
         """Carry delta = dL/dz from the last layer to the first, and fill in `gradient`."""
         ones = np.ones((delta.shape[-1], 1), delta.dtype)  # a product with ones is the fastest sum
-        for layer in reversed(range(len(weights))):
-            np.matmul(delta, signals[layer].mT, out=gradient.weights[layer])
+        for layer, a, kept, signal in reversed(passed):
+            np.matmul(delta, signal.mT, out=gradient.weights[layer])
             np.matmul(delta, ones, out=gradient.biases[layer])
-            if layer:
-                a, kept = gates[layer - 1]
-                W = weights[layer]
-                # With one output the product has a single term, which BLAS is not used for.
-                delta = W.mT * delta if W.shape[1] == 1 else W.mT @ delta
-                delta *= derivative(activation, a)
-                if kept is not None:
-                    delta *= kept
-        if network.scales is not None:
-            # The first layer used W * s, so the product rule splits its gradient in two.
-            first = gradient.weights[0]
-            np.sum(first * network.weights[0], axis=1, keepdims=True, out=gradient.scales)
-            first *= network.scales
-        return delta
+            W = network.weights[layer]
+            # With one output the product has a single term, which BLAS is not used for.
+            delta = W.mT * delta if W.shape[1] == 1 else W.mT @ delta
+            delta *= derivative(activation, a)
+            if kept is not None:
+                delta *= kept
+        np.matmul(delta, ones, out=gradient.biases[0])
+        return input_backward(delta, gradient)
 
-    return weights[-1] @ signals[-1] + biases[-1], backward
+    return z, backward
 
 
 def outputs(network: Network, activation: Activation, inputs: Array) -> Array:

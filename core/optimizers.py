@@ -1,9 +1,9 @@
 """Rules that turn a gradient into a direction: parameters move by -rate * direction.
 
-Each rule keeps its running averages to itself, and overwrites the gradient with the direction.
+A rule's fields are its state, and `step` overwrites the gradient g with the direction.
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
@@ -12,60 +12,59 @@ from core.network import Layout
 from core.recipe import Recipe
 from core.table import Array
 
-Rule = Callable[[], None]
-
 NEWTON_SCHULZ_STEPS = 3
 
 
-def sgd(gradient: Array, momentum: float) -> Rule:
+@dataclass(slots=True)
+class Sgd:
     """v = momentum * v + g."""
-    velocity = np.zeros_like(gradient)
 
-    def step() -> None:
-        if momentum:
-            np.add(gradient, momentum * velocity, out=gradient)
-            velocity[...] = gradient
+    velocity: Array
+    momentum: float
 
-    return step
+    def step(self, g: Array) -> None:
+        if self.momentum:
+            g += self.momentum * self.velocity
+            self.velocity[...] = g
 
 
-def adam(gradient: Array, beta1: float, beta2: float = 0.95) -> Rule:
+@dataclass(slots=True)
+class Adam:
     """The running mean of g over the root of the running mean of g², both unbiased."""
-    mean, square, count = np.zeros_like(gradient), np.zeros_like(gradient), 0
 
-    def step() -> None:
-        nonlocal mean, square, count, gradient
-        count += 1
-        # Both sums are kept without their factors 1 - beta, which join the correction.
-        gradient += 1e-15  # or the sums of a dead unit decay into subnormal numbers, which are slow
-        mean *= beta1
-        mean += gradient
-        square *= beta2
-        square += np.square(gradient, out=gradient)
-        root = sqrt((1 - beta2) / (1 - beta2**count))
-        np.sqrt(square, out=gradient)
-        gradient += 1e-8 / root
-        np.divide(mean, gradient, out=gradient)
-        gradient *= (1 - beta1) / (1 - beta1**count) / root
+    m: Array  # both are kept without their factors 1 - beta, which join the corrections
+    v: Array
+    beta1: float
+    beta2: float = 0.95
+    t: int = 0
 
-    return step
+    def step(self, g: Array) -> None:
+        g += 1e-15  # or the sums of a dead unit decay into subnormal numbers, which are slow
+        self.t += 1
+        self.m *= self.beta1
+        self.m += g
+        self.v *= self.beta2
+        self.v += np.square(g, out=g)
+        m_correction = (1 - self.beta1) / (1 - self.beta1**self.t)
+        v_correction = sqrt((1 - self.beta2) / (1 - self.beta2**self.t))
+        np.sqrt(self.v, out=g)
+        g += 1e-8 / v_correction
+        np.divide(self.m, g, out=g)
+        g *= m_correction / v_correction
 
 
-def muon(gradient: Array, momentum: float) -> Rule:
-    """Nesterov momentum on a stack of matrices, orthogonalised, at the size of an Adam step."""
-    if gradient.shape[1] > gradient.shape[2]:
-        gradient = gradient.mT
-    velocity = np.zeros_like(gradient)
-    size = 0.2 * sqrt(gradient.shape[2])
+@dataclass(slots=True)
+class Muon:
+    """Nesterov momentum on a stack of wide matrices, orthogonalised, sized like an Adam step."""
 
-    def step() -> None:
-        nonlocal velocity
-        velocity += gradient
-        velocity *= momentum
-        X = gradient + velocity
-        np.matmul(size * inverse_root(X @ X.mT), X, out=gradient)
+    velocity: Array
+    momentum: float
 
-    return step
+    def step(self, g: Array) -> None:
+        self.velocity += g
+        self.velocity *= self.momentum
+        X = g + self.velocity
+        np.matmul(0.2 * sqrt(g.shape[2]) * inverse_root(X @ X.mT), X, out=g)
 
 
 def inverse_root(A: Array) -> Array:
@@ -85,11 +84,13 @@ def inverse_root(A: Array) -> Array:
     return np.asarray(Q / np.sqrt(norm))
 
 
-def rules(recipe: Recipe, layout: Layout, gradient: Array) -> list[Rule]:
-    """Return the rules that, between them, cover a flat gradient."""
+def rules(recipe: Recipe, layout: Layout, gradient: Array) -> list[tuple[Sgd | Adam | Muon, Array]]:
+    """Divide a flat gradient into parts, and return each with the rule that steps it."""
     if recipe.optimizer == "sgd":
-        return [sgd(gradient, recipe.momentum)]
+        return [(Sgd(np.zeros_like(gradient), recipe.momentum), gradient)]
     # Muon suits the hidden matrices, which come first in the layout. Adam takes the rest.
-    matrices = layout.view(gradient).weights[:-1] if recipe.optimizer == "muon" else ()
-    rest = gradient[:, sum(matrix[0].size for matrix in matrices) :]
-    return [*(muon(matrix, recipe.momentum) for matrix in matrices), adam(rest, recipe.momentum)]
+    hidden = layout.view(gradient).weights[:-1] if recipe.optimizer == "muon" else ()
+    wide = [g.mT if g.shape[1] > g.shape[2] else g for g in hidden]
+    rest = gradient[:, sum(g[0].size for g in hidden) :]
+    adam = Adam(np.zeros_like(rest), np.zeros_like(rest), recipe.momentum)
+    return [*((Muon(np.zeros_like(g), recipe.momentum), g) for g in wide), (adam, rest)]

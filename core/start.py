@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from core.examples import Fold
+from core.examples import Fold, Setup
 from core.network import initialise
 from core.table import Array
-from core.training import Setup
 
 FIRST_GAIN = 0.2  # small first weights leave room for what is learnt
 
@@ -21,10 +20,7 @@ def starter(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
     sample = examples.sample(2048)
     (inputs,), (targets,), _ = examples.batch(sample[None])
     directions = _unit_rows(inputs)
-    mean, classes = targets.mean(axis=1, keepdims=True), examples.objective.classes
-    baseline = np.log(mean + 1e-4) if classes else np.zeros_like(mean)
-    if classes == 2:
-        baseline -= np.log(1 - mean + 1e-4)
+    mean = targets.mean(axis=1, keepdims=True)
 
     def scales(fold: Fold) -> Array:
         """Heed the inputs that follow the target. Held-out rows would make noise look learnt."""
@@ -41,7 +37,7 @@ def starter(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
         input_scales[:, 0] = [scales(fold) for fold in folds]
         weights[0][...] *= FIRST_GAIN
         weights[-1][...] = 0
-        biases[-1][...] = baseline
+        biases[-1][...] = examples.objective.link(mean)
         return flat
 
     return start

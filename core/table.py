@@ -12,6 +12,7 @@ Indices = NDArray[np.integer]
 Mask = NDArray[np.bool_]
 Kind = Literal["number", "category", "date", "time", "text"]
 
+LARGEST = float(np.finfo(np.float64).max)
 UNSEEN = -1  # the code of a category that training never met
 
 

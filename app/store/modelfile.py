@@ -14,7 +14,7 @@ from app.errors import BadInput
 from app.store.description import Description
 from app.tables import Schema
 
-FORMAT = 1
+FORMAT = 2
 SEAL = re.compile(rb"moonfit format (\d{1,9}) sha256 ([0-9a-f]{64})\Z")
 DIGEST_LENGTH = 64
 METADATA = "model.json"

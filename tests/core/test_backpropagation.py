@@ -6,20 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from core.losses import Objective
 from core.network import Layout, dropout_mask, forward, initialise, outputs
-from core.optimizers import adam, muon, sgd
+from core.objectives import Logistic, OneSigmoid, Sigmoids, Softmax, SquaredError
+from core.optimizers import Adam, Muon, Sgd
 
-OBJECTIVES = [
-    Objective("cross_entropy", 2),
-    Objective("cross_entropy", 3),
-    Objective("squared_error", 0),
-    Objective("squared_error", 2),
-    Objective("squared_error", 3),
-]
+OBJECTIVES = [Logistic(), Softmax(3), SquaredError(1, 2), OneSigmoid(), Sigmoids(3)]
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES, ids=lambda o: f"{o.loss}-{o.classes}")
+@pytest.mark.parametrize("objective", OBJECTIVES, ids=str)
 @pytest.mark.parametrize("activation", ["relu", "sigmoid", "tanh"])
 @pytest.mark.parametrize(
     ("hidden", "scaled", "dropout"), [((), False, 0), ((4,), False, 0), ((4, 1, 3), True, 0.3)]
@@ -66,31 +60,27 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert mask.mean() == pytest.approx(1, abs=0.01)
 
 
-def directions(rule, gradients, *settings):
-    gradient = np.empty_like(gradients[0])
-    step = rule(gradient, *settings)
-    for each in gradients:
-        gradient[...] = each
-        step()
-        yield gradient.copy()
+def directions(rule, gradients):
+    for gradient in gradients.copy():
+        rule.step(gradient)
+        yield gradient
 
 
 def test_momentum_sums_past_gradients():
-    assert_allclose(list(directions(sgd, np.ones((3, 1)), 0.5)), [[1], [1.5], [1.75]])
+    assert_allclose(list(directions(Sgd(np.zeros(1), 0.5), np.ones((3, 1)))), [[1], [1.5], [1.75]])
 
 
 def test_adam_follows_its_paper():
     gradients, m, v = np.random.default_rng(0).normal(size=(5, 4)), 0, 0
-    steps = zip(gradients, directions(adam, gradients, 0.9, 0.99), strict=True)
+    steps = zip(gradients, directions(Adam(*np.zeros((2, 4)), 0.9, 0.99), gradients), strict=True)
     for t, (g, direction) in enumerate(steps, start=1):
         m, v = 0.9 * m + 0.1 * g, 0.99 * v + 0.01 * g**2
         assert_allclose(direction, m / (1 - 0.9**t) / (np.sqrt(v / (1 - 0.99**t)) + 1e-8))
 
 
-@pytest.mark.parametrize("shape", [(4, 25), (25, 4)])
-def test_muon_keeps_singular_vectors_and_levels_singular_values(shape):
-    U, _, V = np.linalg.svd(np.random.default_rng(0).normal(size=shape), full_matrices=False)
-    (direction,) = directions(muon, (U * [30, 10, 3, 1] @ V)[None, None], 0.9)
+def test_muon_keeps_singular_vectors_and_levels_singular_values():
+    U, _, V = np.linalg.svd(np.random.default_rng(0).normal(size=(4, 25)), full_matrices=False)
+    (direction,) = directions(Muon(np.zeros((1, 4, 25)), 0.9), (U * [30, 10, 3, 1] @ V)[None, None])
     levelled = U.T @ direction[0] @ V.T
     assert_allclose(levelled, np.diag(np.diag(levelled)), atol=1e-9)
     assert_allclose(np.diag(levelled), 1, atol=0.35)

@@ -41,7 +41,7 @@ def test_noise_is_not_reported_as_skill(shape):
 
 
 @pytest.mark.parametrize("members", [4, 5, 7])
-def test_members_that_train_in_several_teams_answer_only_for_rows_they_held_out(members):
+def test_members_that_train_in_several_stacks_answer_only_for_rows_they_held_out(members):
     rng = np.random.default_rng(0)
     table, target = numbers(rng.random((800, 30))), core.Target(rng.integers(0, 2, 800), 2)
     _, report = fit(table, target, "balanced", {"members": members, "batch_size": 400})

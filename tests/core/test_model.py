@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -58,14 +59,21 @@ def test_every_damaged_array_is_refused(model):
     arrays = core.to_arrays(model)
     for name, array in arrays.items():
         wrong = {"f": np.nan, "i": -1, "U": "[1]"}[array.dtype.kind]
-        damaged = [array[None], array.astype(bytes)] + [np.full_like(array, wrong)] * (
-            array.size > 0
-        )
-        for each in damaged:
-            with pytest.raises(ValueError, match="The array"):
+        damaged = [array[None], array.astype(bytes), np.full_like(array, wrong)]
+        for each in damaged[: 2 + (array.size > 0)]:
+            with pytest.raises(ValueError, match="The arrays"):
                 core.from_arrays(arrays | {name: each})
-        with pytest.raises(ValueError, match="The array"):
-            core.from_arrays({key: arrays[key] for key in arrays if key != name})
+        if name.startswith(("model.network", "model.objective")):
+            with pytest.raises(ValueError, match="The arrays"):
+                core.from_arrays({key: arrays[key] for key in arrays if key != name})
+
+
+def test_weights_that_overflow_are_refused_and_never_answer_nan(model):
+    weights = tuple(1e25 * W for W in model.network.weights)
+    huge = replace(model, network=model.network._replace(weights=weights))
+    assert np.isfinite(answers(huge, mixed(20)[0].values)).all()
+    with pytest.raises(ValueError, match="so large"):
+        core.from_arrays(core.to_arrays(huge))
 
 
 def test_metrics_of_classes_match_a_worked_example():

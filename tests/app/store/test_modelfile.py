@@ -26,7 +26,7 @@ def foreign():
 SPOILED = {
     "damaged_file": lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:],
     "foreign_file": lambda data: foreign(),
-    "newer_format": lambda data: resealed(data.replace(b"moonfit format 1", b"moonfit format 9")),
+    "newer_format": lambda data: resealed(data[:-73] + b"9" + data[-72:]),
 }
 
 
