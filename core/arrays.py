@@ -45,7 +45,7 @@ def from_arrays(arrays: Arrays) -> Model:
 
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if name == "model.columns":  # there may be thousands
+    if type(value) is tuple and value and isinstance(value[0], Column):  # there may be thousands
         yield name, json.dumps([astuple(column) for column in value])
     elif isinstance(value, np.ndarray | np.generic | bool | int | float | str):
         yield name, value
@@ -62,7 +62,7 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 def _read(arrays: Arrays, name: str, hint: Any, sizes: dict[str, int] | None = None) -> Any:
     array, origin, choices = arrays[name], get_origin(hint), get_args(hint)
     sizes = {} if sizes is None else sizes
-    if name == "model.columns":
+    if hint == tuple[Column, ...]:
         return _columns(json.loads(str(array)))
     if origin in (Union, UnionType):
         named = [each for each in choices if np.array_equal(array, each.__name__)]
