@@ -10,6 +10,7 @@ class Limits(BaseModel):
     max_predict_bytes: PositiveInt = 512 * MIB
     max_test_bytes: PositiveInt = 128 * MIB
     max_cells: PositiveInt = 50_000_000
+    max_rows: PositiveInt = 10_000_000
     max_columns: PositiveInt = 10_000
     max_classes: PositiveInt = 1_000
     max_parameters: PositiveInt = 50_000_000

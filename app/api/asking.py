@@ -16,7 +16,7 @@ from app.api import body
 from app.api.batching import Batcher
 from app.errors import Problem
 from app.jobs.pool import Pool
-from app.limits import MIB, Limits
+from app.limits import Limits
 from app.store.modelfile import Loaded
 from app.work import predicting
 from app.work.answers import together
@@ -28,7 +28,8 @@ from app.work.replies import Reply
 Kind = Callable[..., Question[Any]]
 
 # What a small body may expand to on the event loop; more would keep other requests waiting.
-INLINE_LIMITS = {"max_cells": 50_000, "max_train_bytes": 2 * MIB}
+# No Parquet file or workbook is opened there, as one may lie about its size.
+INLINE_LIMITS = {"max_cells": 50_000, "max_train_bytes": 0}
 PAST_INLINE_LIMITS = ("too_many_cells", "body_too_large")
 BATCHED_PASSES = 64  # past this, a forward pass of its own wastes nothing
 INLINE_WORK = 2e9  # passes times the model's size; past this, they take many milliseconds

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import BadInput, TooLarge
 from app.limits import Limits
-from app.tables.cells.spelling import GAPS, Cell, fold, quote
+from app.tables.cells.spelling import GAPS, Cell, fold, quote, text
 from core.notices import Notice
 from core.table import Array, Indices
 
 Row = Sequence[Cell]
 UNNAMED = "(column "  # starts the name given to a column whose header is blank
+_POSITION = re.compile(r"x\d+")
 _CODE = re.compile(r"\n *+0[0-9]")
 
 
@@ -39,6 +40,9 @@ class Cells(Protocol):
 
     def instants(self) -> Array | None:
         """The column in seconds since 1970, if it is known to be all ISO dates and gaps."""
+
+    def reads(self, spelled: str) -> NDArray[np.bool_]:
+        """Which rows of a CSV's column hold this text."""
 
     def take(self, rows: Indices) -> "Cells": ...
 
@@ -82,6 +86,9 @@ class Listed:
     def instants(self) -> None:
         return None
 
+    def reads(self, spelled: str) -> NDArray[np.bool_]:
+        return np.array([text(cell) == spelled for cell in self.cells])
+
     def take(self, rows: Indices) -> "Listed":
         return Listed([self.cells[row] for row in rows.tolist()])
 
@@ -104,8 +111,20 @@ class Numeric:
     def instants(self) -> None:
         return None
 
+    def reads(self, spelled: str) -> NDArray[np.bool_]:
+        return np.asarray(np.isnan(self.values) & (not spelled))
+
     def take(self, rows: Indices) -> "Numeric":
         return Numeric(self.values[rows])
+
+
+class Origin(NamedTuple):
+    """Where a table lay in a CSV file or a workbook."""
+
+    header_row: int | None = None
+    skipped: Mapping[str, Indices] = {}  # the rows under the header that are no data, by reason
+    sheet: str | None = None
+    sheets: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
@@ -119,6 +138,7 @@ class Sheet:
     separator: str = ""
     decimal: str = ""  # the decimal mark that the file as a whole speaks for
     warnings: tuple[Notice, ...] = ()
+    origin: Origin = Origin()  # noqa: RUF009 - it is immutable
 
     @property
     def header(self) -> tuple[str, ...]:
@@ -130,6 +150,16 @@ class Sheet:
         if isinstance(self.cells, list):
             return Listed([row[position] for row in self.cells])
         return Numeric(self.cells[:, position])
+
+    def rows(self, start: int, stop: int) -> list[Row]:
+        if isinstance(self.cells, list):
+            return self.cells[start:stop]
+        if not (rows := np.arange(start, min(stop, self.height))).size:
+            return []
+        columns = (self.column(at).take(rows).distinct() for at in range(self.width))
+        return list(
+            zip(*([cells[code] for code in codes] for cells, codes in columns), strict=True)
+        )
 
     def row_numbers(self) -> Indices:
         """Where each row stood in the input, counted from 1."""
@@ -166,10 +196,13 @@ class Header:
 
     def require(self, name: str, option: str) -> int:
         if (position := self.find(name)) is None:
+            hint = " If a file has no header, send `header=false`." * bool(
+                _POSITION.fullmatch(name)
+            )
             raise BadInput(
                 "unknown_column",
                 f"`{option}` names the column {quote(name)}, which the table lacks. "
-                f"Its columns are {quote(*self.names)}.",
+                f"Its columns are {quote(*self.names)}.{hint}",
                 column=name,
             )
         return position
@@ -182,14 +215,24 @@ def check_size(height: int, width: int, limits: Limits) -> None:
             f"The table has {width:,} columns, past the limit of {limits.max_columns:,} "
             "(MOONFIT_MAX_COLUMNS). Send fewer, or raise the limit.",
         )
-    if height * width > limits.max_cells:
+    check_cells(height * width, limits)
+    if height > limits.max_rows:
         raise BadInput(
-            "too_many_cells",
-            f"The table has at least {height * width:,} cells, past the limit of "
-            f"{limits.max_cells:,} (MOONFIT_MAX_CELLS). Send fewer rows, or raise the limit.",
+            "too_many_rows",
+            f"The table has at least {height:,} rows, past the limit of {limits.max_rows:,} "
+            "(MOONFIT_MAX_ROWS). Send fewer, or raise the limit.",
         )
     if not height or not width:
         raise no_rows()
+
+
+def check_cells(count: int, limits: Limits) -> None:
+    if count > limits.max_cells:
+        raise BadInput(
+            "too_many_cells",
+            f"The table has at least {count:,} cells, past the limit of {limits.max_cells:,} "
+            "(MOONFIT_MAX_CELLS). Send fewer rows, or raise the limit.",
+        )
 
 
 def check_expanded(size: int, limits: Limits) -> None:
@@ -201,8 +244,9 @@ def check_expanded(size: int, limits: Limits) -> None:
         )
 
 
-def no_rows() -> BadInput:
-    return BadInput("no_rows", "The table has 0 rows with values in them. Send at least 1.")
+def no_rows(header: Row | None = None) -> BadInput:
+    found = f"a header, {quote(*header)}, and 0 rows under it" if header else "0 rows with values"
+    return BadInput("no_rows", f"The table has {found}. Send at least 1.")
 
 
 def ragged(row: int, found: int, expected: int) -> BadInput:

@@ -69,6 +69,8 @@ class NetworkOptions(Strict):
 
 class TableOptions(Options):
     columns: Names | None = Field(None, description="Names for rows that are JSON arrays.")
+    sheet: str | int | None = Field(None, description="A workbook's sheet, by name or from 1.")
+    header: bool | None = Field(None, description="False for a file that has no header.")
 
 
 class PreviewOptions(TableOptions):

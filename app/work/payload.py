@@ -76,16 +76,29 @@ class Payload:
                 )
         return validate(kind, given)
 
-    def sheet(self, options: TableOptions, wanted: Sequence[str], limits: Limits) -> tables.Sheet:
-        """The table, whatever its format. `wanted` are columns that its header should name."""
+    def sheet(
+        self,
+        options: TableOptions,
+        wanted: Sequence[str],
+        limits: Limits,
+        schema: tables.Schema | None = None,
+    ) -> tables.Sheet:
+        """The table, whatever its format. The arguments are those of `tables.read_file`."""
         if not self.is_json:
             if options.columns:
                 raise BadInput(
                     "invalid_option", "`columns` is for JSON arrays; a file has a header."
                 )
-            data = self.read()
             return tables.read_file(
-                data, self.media_type, self.charset, self.filename, wanted, limits
+                self.read(),
+                self.media_type,
+                self.charset,
+                self.filename,
+                wanted,
+                limits,
+                sheet=options.sheet,
+                header=options.header,
+                schema=schema,
             )
         if "X" not in self.fields:
             raise BadInput("missing_rows", 'The body has no rows. Give them as "X": [...].')
@@ -106,12 +119,19 @@ class Payload:
         if self.charset not in (None, "utf-8") or data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             data = tables.to_utf8(data, self.charset)
         document = parse_json(data, advice)
-        if isinstance(document, simdjson.Array):
+        if isinstance(document, simdjson.Array) or (self.query and _is_columns(document)):
             return {"X": document}
         fields = {ALIASES.get(key, key): value for key, value in members(document).items()}
         if len(fields) < len(document):
             raise BadInput("invalid_option", "The body gives a field twice, or by both its names.")
         return fields
+
+
+def _is_columns(document: Any) -> bool:
+    """Whether a body is a bare table, as an object with a list for each column."""
+    if not isinstance(document, simdjson.Object) or "X" in document or "X_train" in document:
+        return False
+    return len(document) > 0 and all(isinstance(document.get(k), CONTAINERS) for k in document)
 
 
 def parse_json(data: bytes, advice: str = "") -> Any:

@@ -5,6 +5,7 @@ it is installed, which takes longer than reading most files.
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -20,20 +21,25 @@ from app.tables.sheet import Numeric
 from core.table import Array, Indices
 
 _GAP = "(?i)^(" + "|".join(map(re.escape, sorted(GAPS))) + ")$"
+_PADDING = "\x00\x1a\u200b\ufeff"
 _PROBE = 64  # a cast that fails is slow to say so, so each is first tried on this many cells
 
 
 @dataclass(frozen=True, slots=True)
 class ArrowCells:
-    whole: pa.ChunkedArray
+    source: pa.ChunkedArray | Callable[[], pa.ChunkedArray]  # a function is called at first need
     rows: Indices | None = None  # taken only when read, so that the table is never held twice
+
+    @property
+    def whole(self) -> pa.ChunkedArray:
+        return self.source() if callable(self.source) else self.source
 
     @property
     def native(self) -> bool:
         return bool(pa.types.is_integer(self.whole.type) or pa.types.is_floating(self.whole.type))
 
     def take(self, rows: Indices) -> "ArrowCells":
-        return ArrowCells(self.whole, rows if self.rows is None else self.rows[rows])
+        return ArrowCells(self.source, rows if self.rows is None else self.rows[rows])
 
     def distinct(self) -> tuple[list[Cell], Indices]:
         array = self._array()
@@ -47,11 +53,14 @@ class ArrowCells:
         # A stored dictionary may list values that no row has. The last code is for null.
         used = np.bincount(codes, minlength=len(values) + 1) > 0
         if not used[:-1].all():
-            values = values.take(_to_arrow(np.flatnonzero(used[:-1])))
+            values = values.take(to_arrow(np.flatnonzero(used[:-1])))
             codes = (np.cumsum(used) - 1)[codes]
         if pa.types.is_temporal(values.type):
             values = values.cast(pa.string())
-        return values.to_pylist() + [None] * int(used[-1]), codes
+        cells = values.to_pylist()
+        if cells and isinstance(cells[0], bytes):
+            cells = [cell.decode(errors="backslashreplace") for cell in cells]
+        return cells + [None] * int(used[-1]), codes
 
     def numbers(self, decimal: str = ".") -> Array | None:
         if self.native:
@@ -82,17 +91,19 @@ class ArrowCells:
         seconds: Array = _to_numpy(microseconds, np.float64, np.nan) / 1e6
         return None if (seconds < EARLIEST).any() else seconds  # the year 0 is a placeholder
 
-    def blank(self) -> NDArray[np.bool_]:
-        if self.native:
-            return np.asarray(np.isnan(self.as_numeric().values))
-        return _to_numpy(pc.binary_length(pc.ascii_trim_whitespace(self._array())), np.int32, 0) < 1
+    def reads(self, spelled: str) -> NDArray[np.bool_]:
+        trimmed = pc.utf8_trim(pc.utf8_trim_whitespace(self._array()), _PADDING)
+        same = _to_numpy(pc.binary_length(trimmed), np.int32, 0) == len(spelled.encode())
+        if spelled and same.any():
+            same &= _to_numpy(pc.starts_with(trimmed, spelled).cast(pa.uint8()), np.uint8, 0) > 0
+        return np.asarray(same)
 
     def _array(self) -> pa.ChunkedArray:
         if self.rows is None:
             return self.whole
         # Only the span of the rows is joined into one chunk, which `take` would do to all.
         first, last = int(self.rows.min()), int(self.rows.max())
-        return self.whole.slice(first, last - first + 1).take(_to_arrow(self.rows - first))
+        return self.whole.slice(first, last - first + 1).take(to_arrow(self.rows - first))
 
 
 def _parse(texts: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
@@ -130,9 +141,9 @@ def _has_codes(texts: pa.ChunkedArray) -> bool:
     return False
 
 
-def _to_arrow(indices: Indices) -> pa.Array:
-    buffer = pa.py_buffer(np.ascontiguousarray(indices, np.int64))
-    return pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer])
+def to_arrow(values: NDArray[Any]) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
 def _to_numpy(array: pa.ChunkedArray, dtype: DTypeLike, null: float) -> NDArray[Any]:

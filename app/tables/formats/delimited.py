@@ -2,129 +2,87 @@
 
 import csv
 import io
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, islice
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.cells.amounts import proven_decimal, quantity
 from app.tables.formats import layout
-from app.tables.formats.layout import HEAD, Heading
-from app.tables.sheet import Row, Sheet, check_size, no_rows
+from app.tables.formats.dialect import Dialect, find_dialect, open_text
+from app.tables.formats.heading import Hints
+from app.tables.sheet import Row, Sheet, check_size
 
-_SEPARATORS = ",;\t|"
-_DECLARATION = re.compile(r'"?sep=([,;\t|:^~])"?[,;\t|]*\s*', re.IGNORECASE)
-_HEAD_CHARACTERS = 2**20
 # Up to this size the standard library is done sooner than Arrow is imported.
 SMALL_BYTES = 2**19
 
 
-class Dialect(NamedTuple):
-    separator: str
-    heading: Heading
-    width: int
-    sample: list[Row]  # the first rows of data
-
-    def merit(self) -> tuple[int, bool, int]:
-        fitting = sum(len(row) == self.width for row in self.sample)
-        return self.heading.matches, 2 * fitting >= len(self.sample), self.width
-
-
-def read_delimited(data: bytes, wanted: Sequence[str], limits: Limits) -> Sheet:
-    head = _head(data)
-    declared = _DECLARATION.fullmatch(head[0])
-    if declared:
-        head[0] = "\n"
-    separators = declared[1] if declared else _candidates("".join(head))
-    dialect = max((_dialect(head, each, wanted) for each in separators), key=Dialect.merit)
-    separator, heading, width, sample = dialect
-    check_size(1, width, limits)
+def read_delimited(data: bytes, hints: Hints, limits: Limits) -> Sheet:
+    dialect = find_dialect(data, hints)
+    heading, width = dialect.heading, dialect.width
     check_size(max(_count_lines(data) - heading.start, 1), width, limits)
+    if len(data) > SMALL_BYTES and dialect.sample:
+        sheet = _read_large(data, dialect)
+    else:
+        rows = list(_rows(data, dialect))
+        sheet = Sheet(None, len(rows), width, rows, typed=False)
+    sheet.separator, sheet.decimal = dialect.separator if width > 1 else ",", dialect.decimal
+    return layout.finish(sheet, heading, hints)
 
-    decimal = "."
-    if separator != "," or width == 1:
-        decimal = proven_decimal(map(quantity, islice(chain.from_iterable(sample), 500)))
-    sheet = None
-    # Arrow does not see a quote that opens after a space.
-    if len(data) > SMALL_BYTES and not any(f'{separator} "' in line for line in head):
-        from app.tables.formats.arrow_csv import read_large
 
-        sheet = read_large(data, separator, decimal, heading, sample)
+def _read_large(data: bytes, dialect: Dialect) -> Sheet:
+    """Arrow reads only regular files, so any other is first written again as one."""
+    from app.tables.formats.arrow_csv import read_regular
+
+    if dialect.is_tight and (sheet := read_regular(data, dialect, dialect.heading.start)):
+        return sheet
+    regular = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+    csv.writer(regular, delimiter=dialect.separator).writerows(_rows(data, dialect))
+    sheet = read_regular(regular.detach().getvalue(), dialect, 0)
     if sheet is None:
-        check_size(max(data.count(separator.encode()) // 2, 1), 1, limits)  # half may be quoted
-        rows = islice(_split(_open(data), separator), heading.start, None)
-        sheet = layout.from_rows(rows, heading, width)
-    sheet.separator, sheet.decimal = separator if width > 1 else ",", decimal
-    return layout.finish(sheet, heading)
+        raise BadInput("cell_too_long", "A row is too long to read. Shorten its longest texts.")
+    return sheet
 
 
-def _open(data: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+def _rows(data: bytes, dialect: Dialect) -> Iterator[Row]:
+    """The rows under the heading, each of the table's width."""
+    rows = islice(_split(data, dialect.separator), dialect.heading.start, None)
+    return layout.fitted(rows, dialect.heading, dialect.width)
 
 
-def _head(data: bytes) -> list[str]:
-    file, room = _open(data), _HEAD_CHARACTERS
-    lines: list[str] = []
-    while len(lines) < HEAD and (line := file.readline(room)):
-        lines.append(line)
-        room -= len(line)
-    if not "".join(lines).strip():
-        raise no_rows()
-    if "\x00" in lines[0].rstrip("\x00\r\n"):
-        raise BadInput(
-            "unreadable_file",
-            "The file is not text, Parquet or .xlsx. If it is UTF-16 with no byte-order mark, "
-            "name its charset in the Content-Type.",
-        )
-    if room and not lines[0].endswith(("\n", "\r")):
-        raise BadInput(
-            "no_line_breaks",
-            "The file is a single line, so it has 0 rows under its header. `curl -d @file` drops "
-            "line breaks: use `--data-binary @file`.",
-        )
-    return lines
-
-
-def _candidates(head: str) -> list[str]:
-    """The separators that occur, and one that does not, as the file may have a single column."""
-    absent = [separator for separator in _SEPARATORS if separator not in head]
-    return [separator for separator in _SEPARATORS if separator not in absent[1:]]
-
-
-def _dialect(head: list[str], separator: str, wanted: Sequence[str]) -> Dialect:
-    rows: list[Row] = []
-    with suppress(csv.Error):  # under a wrong separator, a cell may be of any length
-        rows.extend(csv.reader(head, delimiter=separator, skipinitialspace=True))
-    heading = layout.find_heading(rows, wanted)
-    sample = [row for row in rows[heading.start :] if not layout.is_blank(row)]
-    return Dialect(separator, heading, len(heading.names or (sample or [()])[0]), sample)
-
-
-def _count_lines(data: bytes) -> int:
-    characters = np.frombuffer(data, np.uint8)
-    blocks = (characters[start : start + 2**18] for start in range(0, len(data), 2**18))
-    lines = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)  # beats bytes.count
-    lines += not data.endswith((b"\n", b"\r"))
-    if b"\r" in data:
-        lines += data.count(b"\r") - data.count(b"\r\n")
-    return lines
-
-
-def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    number = 1
+def _split(data: bytes, separator: str) -> Iterator[Row]:
+    reader = csv.reader(open_text(data), delimiter=separator, skipinitialspace=True, strict=True)
+    number, empty, lines_read = 1, 0, 0
     try:
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
-            yield row
-            number += 1
+        for row in reader:
+            if row:  # empty lines at the very end are no rows
+                yield from [[]] * empty
+                yield row
+            number, empty, lines_read = number + 1, 0 if row else empty + 1, reader.line_num
     except csv.Error as error:
+        within_quotes = reader.line_num > lines_read + 1 and data.count(b'"') % 2
+        if "field limit" in str(error) and not within_quotes:
+            raise BadInput(
+                "cell_too_long",
+                f"Row {number} has a cell that is longer than the limit of "
+                f"{csv.field_size_limit():,} characters. Shorten it, or send Parquet or JSON.",
+                row=number,
+            ) from None
         raise BadInput(
             "invalid_csv",
-            f"Row {number} cannot be split into cells ({error}). Close every quote that is "
+            f"Row {number} has a quote that does not end with its cell. Close every quote that is "
             'opened, and double a quote inside a quoted cell: "5"" nail".',
             row=number,
         ) from None
+
+
+def _count_lines(data: bytes) -> int:
+    if len(data) > SMALL_BYTES:  # NumPy is the quicker, once it is under way
+        blocks = (data[start : start + 2**18] for start in range(0, len(data), 2**18))
+        lines = sum(int(np.count_nonzero(np.frombuffer(b, np.uint8) == ord("\n"))) for b in blocks)
+    else:
+        lines = data.count(b"\n")
+    if b"\r" in data:
+        lines += data.count(b"\r") - data.count(b"\r\n")
+    return lines + (not data.endswith((b"\n", b"\r")))

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 
 from charset_normalizer import from_bytes
 
 from app.errors import BadInput
 from app.limits import Limits
 from app.tables.formats.delimited import read_delimited
-from app.tables.formats.json_rows import read_json_array, read_json_lines
-from app.tables.sheet import Sheet, no_rows
+from app.tables.formats.heading import Hints
+from app.tables.formats.json_rows import read_json_file, read_json_lines
+from app.tables.schema import Schema
+from app.tables.sheet import Sheet, check_expanded
 
 _SYNONYMS = {
     "utf-8-sig": "utf-8",
@@ -18,9 +19,24 @@ _SYNONYMS = {
     "x-sjis": "cp932",
     "windows-874": "cp874",
 }
-_JSON_ARRAY = re.compile(rb"\s*+\[\s*+[\[{\]]")
-_JSON_RECORD = re.compile(rb'\s*+\{\s*+"')
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_JSON = re.compile(rb'\s*+(?:\[\s*+[\[{\]]|\{\s*+")')
+_JSON_LINES = re.compile(rb"\s*+(?:\[.*\]|\{.*\})\s*\n\s*+[\[{]")  # a whole value, and another
+# Files that get sent by mistake, by their first bytes.
+_NO_TABLES = {
+    (b"\xd0\xcf\x11\xe0",): "an old .xls workbook, or has a password",
+    (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"): "an image",
+    (b"%PDF-",): "a PDF document",
+    (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): "a web page or XML",
+    (b"ARROW1", b"FEA1"): "in Arrow's Feather format",
+    (b"SQLite format",): "a database",
+    (
+        b"BZh91AY",
+        b"\xfd7zXZ",
+        b"\x28\xb5\x2f\xfd",
+        b"7z\xbc\xaf",
+        b"Rar!",
+    ): "compressed, but not by gzip",
+}
 
 
 def read_file(
@@ -30,31 +46,46 @@ def read_file(
     filename: str | None,
     wanted: Sequence[str],
     limits: Limits,
+    *,
+    sheet: str | int | None = None,
+    header: bool | None = None,
+    schema: Schema | None = None,
 ) -> Sheet:
-    """Read a table whose header names `wanted`. What the bytes show outweighs any label."""
-    if not data:
-        raise no_rows()
-    label = f"{media_type} {PurePosixPath(filename or '').suffix}".lower()
+    """Read a table whose header names `wanted`. What the bytes show outweighs any label.
+
+    Give a model's `schema` where each row is to get its answer: any row that may be data is kept.
+    """
+    hints = Hints(tuple(wanted), sheet, header, schema)
+    label = f"{media_type} {(filename or '').rpartition('.')[2]}".lower()
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or "parquet" in label):
+        check_expanded(len(data), limits)
         from app.tables.formats.parquet import read_parquet
 
         return read_parquet(data, limits)
     if data.startswith(b"PK\x03\x04"):
+        check_expanded(len(data), limits)
         from app.tables.formats.excel import read_excel
 
-        return read_excel(data, wanted, limits)
-    if data.startswith(_OLD_EXCEL):
-        raise BadInput(
-            "unreadable_file",
-            "The file is an old .xls workbook, or has a password. Save it as plain .xlsx or CSV.",
-        )
+        return read_excel(data, hints, limits)
+    for starts, what in _NO_TABLES.items():
+        if data.startswith(starts):
+            raise _no_table(what)
 
     data = to_utf8(data, charset)
-    if _JSON_ARRAY.match(data):
-        return read_json_array(data, limits)
-    if _JSON_RECORD.match(data) or "json" in label:
+    if not data or data.isspace():
+        raise BadInput("no_rows", "The file is empty: it has no header, and 0 rows.")
+    if b"\0" in data[:64].partition(b"\n")[0].rstrip(b"\0\r"):
+        raise _no_table("not text, unless it is UTF-16 and needs its charset in the Content-Type")
+    if _JSON.match(data) and not _JSON_LINES.match(data):
+        return read_json_file(data, limits)
+    if _JSON.match(data) or "json" in label:
         return read_json_lines(data, limits)
-    return read_delimited(data, wanted, limits)
+    return read_delimited(data, hints, limits)
+
+
+def _no_table(what: str) -> BadInput:
+    detail = f"The file is {what}. Send a table as CSV, .xlsx, Parquet or JSON."
+    return BadInput("unreadable_file", detail)
 
 
 def to_utf8(data: bytes, charset: str | None) -> bytes:

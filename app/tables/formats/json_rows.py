@@ -1,4 +1,4 @@
-"""JSON rows: arrays, records, one record, or one of either on each line."""
+"""JSON tables: arrays, records, one record, columns, or one row on each line."""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,16 @@ import simdjson
 from app.errors import BadInput
 from app.limits import Limits
 from app.tables.cells.spelling import fold
-from app.tables.sheet import Header, Row, Sheet, check_size, no_rows, ragged
+from app.tables.sheet import (
+    Header,
+    Row,
+    Sheet,
+    check_cells,
+    check_size,
+    from_columns,
+    no_rows,
+    ragged,
+)
 
 _CONTAINERS = (simdjson.Array, simdjson.Object)
 # Records that fill less than this share of their table would turn a small body into a huge one.
@@ -30,7 +39,10 @@ def read_json(
     """
     names = None if columns is None else tuple(columns)
     if isinstance(rows, simdjson.Object):
-        return _from_rows(_load(_minified([rows]), limits), names, limits)
+        (whole,) = _load(_minified([rows]), limits)
+        if names is None and (sheet := _from_columns(cast(dict[str, Any], whole), limits)):
+            return sheet
+        return _from_rows([whole], names, limits)
     if not isinstance(rows, simdjson.Array):
         raise _not_a_row(None)
     if not (height := len(rows)):
@@ -50,7 +62,7 @@ def read_json(
     return _from_rows(_load(_minified(rows), limits), names, limits)
 
 
-def read_json_array(data: bytes, limits: Limits) -> Sheet:
+def read_json_file(data: bytes, limits: Limits) -> Sheet:
     try:
         rows = simdjson.Parser().parse(data)
     except (ValueError, RuntimeError) as error:
@@ -88,12 +100,27 @@ def _from_numbers(
     return Sheet(names, height, width, values.reshape(height, width))
 
 
+def _from_columns(members: dict[str, Any], limits: Limits) -> Sheet | None:
+    """Read an object whose members are all lists, or all keyed by the same row labels."""
+    first = next(iter(members.values()), None)
+    if not isinstance(first, list | dict) or any(
+        type(m) is not type(first) for m in members.values()
+    ):
+        return None
+    if isinstance(first, dict):
+        if any(cells.keys() != first.keys() for cells in members.values()):
+            return None
+        members = {name: [cells[row] for row in first] for name, cells in members.items()}
+    check_size(max(map(len, members.values())), len(members), limits)
+    return from_columns(members)
+
+
 def _minified(rows: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
     # Back to text, as simdjson's as_list writes out of bounds on an array of over 2**24 items.
     for number, row in enumerate(rows, 1):
         if not isinstance(row, _CONTAINERS):
             raise _not_a_row(number)
-        yield number, cast(bytes, row.mini)
+        yield number, row.mini
 
 
 def _load(rows: Iterable[tuple[int, bytes]], limits: Limits) -> Iterator[object]:
@@ -103,7 +130,7 @@ def _load(rows: Iterable[tuple[int, bytes]], limits: Limits) -> Iterator[object]
         nested += json.count(b"[") + json.count(b"{") - 1
         if nested > 0 or len(json) > limits.max_cells:
             # Half of the commas may well stand in text, and a list weighs as much as ten cells.
-            check_size(max(json.count(b",") // 2, 10 * nested, 1), 1, limits)
+            check_cells(max(json.count(b",") // 2, 10 * nested), limits)
         try:
             yield orjson.loads(json)
         except orjson.JSONDecodeError as error:

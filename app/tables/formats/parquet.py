@@ -1,61 +1,115 @@
-"""Parquet files, whose metadata is checked before anything is expanded."""
+"""Parquet files. A column is measured and read only when it is used, so it can spoil no other."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.formats.arrow_cells import ArrowCells
-from app.tables.sheet import Cells, Listed, Sheet, check_expanded, check_size
+from app.tables.cells.spelling import quote
+from app.tables.formats.arrow_cells import ArrowCells, to_arrow
+from app.tables.sheet import Listed, Sheet, check_expanded, check_size
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_BATCH = 256  # rows of text that are spelled out between two looks at their size
 
 
 def read_parquet(data: bytes, limits: Limits) -> Sheet:
+    with _blaming("The Parquet file", "Write it again"):
+        source = _Source(data, limits)
+        # pandas stores its row labels as a column of its own.
+        fields = [each for each in source.schema if not each.name.startswith("__index_level_")]
+        check_size(source.height, len(fields), limits)
+        source.spend(sum(group.total_byte_size for group in source.groups))
+    nested = cache(lambda: Listed([[]] * source.height))
+    cells = tuple(
+        nested()
+        if pa.types.is_nested(_stored(field.type))
+        else ArrowCells(cache(partial(source.read, field)))
+        for field in fields
+    )
+    return Sheet(tuple(field.name for field in fields), source.height, len(fields), cells)
+
+
+@contextmanager
+def _blaming(what: str, advice: str, column: str | None = None) -> Iterator[None]:
     try:
-        return _read(data, limits)
+        yield
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
-        detail = f"The Parquet file cannot be read ({str(error)[:200]}). Write it again."
-        raise BadInput("unreadable_file", detail) from None
+        detail = f"{what} cannot be read ({str(error)[:200]}). {advice}."
+        raise BadInput("unreadable_file", detail, column=column) from None
 
 
-def _read(data: bytes, limits: Limits) -> Sheet:
-    file = pq.ParquetFile(pa.BufferReader(data))
-    metadata = file.metadata
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    height = sum(group.num_rows for group in groups)
-    # pandas stores its row labels as a column of its own.
-    fields = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
-    check_size(height, len(fields), limits)
-    check_expanded(sum(group.total_byte_size for group in groups), limits)
+class _Source:
+    """A file, and how far it has expanded."""
 
-    # Text stays a dictionary: spelled out, a long value that repeats could fill any memory.
-    flat = [field.name for field in fields if not pa.types.is_nested(field.type)]
-    file = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=flat)
-    table = file.read(flat)
-    table.validate(full=True)
-    if flat and table.num_rows != height:
-        raise ValueError("its rows are not as many as its metadata says")
-    columns = dict(zip(table.column_names, map(_cells, table.columns), strict=True))
-    cells = tuple(columns.get(field.name) or Listed([[]] * height) for field in fields)
-    return Sheet(tuple(field.name for field in fields), height, len(fields), cells)
+    def __init__(self, data: bytes, limits: Limits) -> None:
+        # As nanoseconds, INT96 would wrap around after the year 2262.
+        self._open = partial(
+            pq.ParquetFile, pa.BufferReader(data), coerce_int96_timestamp_unit="us"
+        )
+        file = self._open()
+        self._metadata, self.schema = file.metadata, file.schema_arrow
+        self.groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
+        self.height = sum(group.num_rows for group in self.groups)
+        self._leaves = {leaf.path: (at, leaf) for at, leaf in enumerate(file.schema)}
+        self._limits, self._spent = limits, 0
+        # Text stays a dictionary: spelled out, a long value that repeats could fill any memory.
+        self._compact = self._open(
+            metadata=self._metadata, read_dictionary=list(range(len(file.schema)))
+        )
+        self._spelled = file
+
+    def spend(self, size: int) -> None:
+        self._spent += size
+        check_expanded(self._spent, self._limits)
+
+    def read(self, field: pa.Field) -> pa.ChunkedArray:
+        with _blaming(f"Column {quote(field.name)}", "Write it again, or `ignore` it", field.name):
+            index, leaf = self._leaves[field.name]
+            if leaf.physical_type == "FIXED_LEN_BYTE_ARRAY":  # even a null takes its full length
+                self.spend(leaf.length * self.height)
+            encodings = " ".join(e for group in self.groups for e in group.column(index).encodings)
+            if "BYTE_ARRAY" in encodings:  # Arrow makes no dictionary of the delta encodings
+                column = self._in_batches(index)
+            else:
+                column = self._compact.reader.read_all([index], use_threads=False).column(0)
+            column.validate()
+            if len(column) != self.height:
+                raise ValueError("its rows are not as many as the file says")
+            return _simplified(column)
+
+    def _in_batches(self, index: int) -> pa.ChunkedArray:
+        chunks = []
+        for batch in self._spelled.reader.iter_batches(_BATCH, range(len(self.groups)), [index]):
+            self.spend(batch.nbytes)
+            chunks.append(batch.column(0))
+        return pa.chunked_array(chunks)
 
 
-def _cells(column: pa.ChunkedArray) -> Cells:
-    """Bring Arrow's many types down to numbers, booleans, times and text."""
+def _stored(kind: pa.DataType) -> pa.DataType:
+    return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+
+
+def _simplified(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Bring Arrow's many types down to numbers, booleans, instants, text and bytes."""
     kind = column.type
     if isinstance(kind, pa.BaseExtensionType):
-        return _cells(pa.chunked_array([chunk.storage for chunk in column.chunks]))
+        return _simplified(pa.chunked_array([chunk.storage for chunk in column.chunks]))
     if pa.types.is_dictionary(kind):
-        return ArrowCells(column.cast(pa.dictionary(pa.int32(), pa.string())))
-    if pa.types.is_fixed_size_binary(kind):
-        return Listed([value and value.hex() for value in column.to_pylist()])
+        return column.cast(pa.dictionary(pa.int32(), pa.binary()))
     if pa.types.is_decimal(kind):  # by way of text, to get the nearest float
-        return ArrowCells(column.cast(pa.string()).cast(pa.float64()))
+        return column.cast(pa.string()).cast(pa.float64())
     if pa.types.is_floating(kind) or pa.types.is_null(kind):
-        return ArrowCells(column.cast(pa.float64()))
+        return column.cast(pa.float64())
     if pa.types.is_duration(kind):
-        return ArrowCells(column.cast(pa.duration("s"), safe=False).cast(pa.int64()))
+        ticks = ArrowCells(column.cast(pa.int64())).as_numeric().values
+        return pa.chunked_array([to_arrow(ticks / _PER_SECOND[kind.unit])])
     if pa.types.is_timestamp(kind):  # stored as UTC, whatever zone it is shown in
-        return ArrowCells(column.cast(pa.timestamp("us"), safe=False))
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_date(kind):
-        return ArrowCells(column)
-    return ArrowCells(column.cast(pa.string()))
+        return column.cast(pa.timestamp("us"), safe=False)
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
+        return column
+    return column if pa.types.is_fixed_size_binary(kind) else column.cast(pa.binary())

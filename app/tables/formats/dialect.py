@@ -1,0 +1,95 @@
+"""How a text file is written, judged by its first lines: separator, header and decimal mark."""
+
+import csv
+import io
+import re
+from contextlib import suppress
+from itertools import chain, islice
+from typing import NamedTuple
+
+from app.errors import BadInput
+from app.tables.cells.amounts import proven_decimal, quantity
+from app.tables.formats.heading import HEAD, Heading, Hints, find_heading, is_blank
+from app.tables.sheet import Row
+
+_SEPARATORS = ",;\t|"
+_DECLARATION = re.compile(r'"?sep=([,;\t|:^~])"?[,;\t|]*\s*', re.IGNORECASE)
+_HEAD_CHARACTERS = 2**20
+
+
+class Dialect(NamedTuple):
+    separator: str
+    heading: Heading
+    width: int
+    sample: list[Row]  # the first rows of data
+    is_tight: bool  # whether no spaces pad the separators
+
+    @property
+    def decimal(self) -> str:
+        if self.separator == "," and self.width > 1:
+            return "."
+        return proven_decimal(map(quantity, islice(chain.from_iterable(self.sample), 500)))
+
+    def merit(self) -> tuple[int, bool, int]:
+        fitting = sum(len(row) == self.width for row in self.sample)
+        return self.heading.matches, 2 * fitting >= len(self.sample), self.width
+
+
+def find_dialect(data: bytes, hints: Hints) -> Dialect:
+    head = _head(data, hints)
+    if declared := _DECLARATION.fullmatch(head[0]):
+        return _dialect(["\n", *head[1:]], declared[1], hints)
+    joined = "".join(head)
+    present = [separator for separator in _SEPARATORS if separator in joined]
+    tried = [_dialect(head, separator, hints) for separator in present]
+    if not any(each.width > 1 and each.merit()[:2] >= (len(hints.wanted), True) for each in tried):
+        # Under a separator that does not occur, the file has a single column.
+        tried += [_dialect(head, each, hints) for each in _SEPARATORS if each not in present][:1]
+    best = max(tried, key=Dialect.merit)
+    if best.width == 1 and " " in joined:  # any text has spaces, so they must fit every row
+        spaced = _dialect([line.strip(" \r\n") + "\n" for line in head], " ", hints)
+        if spaced.heading.matches or all(len(row) == spaced.width for row in spaced.sample):
+            return max(best, spaced, key=Dialect.merit)
+    return best
+
+
+def open_text(data: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+
+
+def _head(data: bytes, hints: Hints) -> list[str]:
+    file, room = open_text(data), _HEAD_CHARACTERS
+    lines: list[str] = []
+    while len(lines) < HEAD and (line := file.readline(room)):
+        lines.append(line)
+        room -= len(line)
+    if room and hints.header is not False and not lines[0].endswith(("\n", "\r")):
+        raise BadInput(
+            "no_line_breaks",
+            "The file is a single line: a header with 0 rows under it. If it had more, note that "
+            "`curl -d @file` drops line breaks, and use `--data-binary @file`.",
+        )
+    return lines
+
+
+def _dialect(head: list[str], separator: str, hints: Hints) -> Dialect:
+    rows: list[Row] = []
+    with suppress(csv.Error):  # under a wrong separator, a cell may be of any length
+        rows.extend(csv.reader(head, delimiter=separator, skipinitialspace=True))
+    heading = find_heading(rows, hints)
+    sample = [row for row in rows[heading.start :] if not is_blank(row)]
+    if heading.names and _has_row_names(heading.names, sample, head[-1], separator):
+        heading = heading._replace(names=["", *heading.names])
+    width = len(heading.names or (sample or [[""]])[0])
+    is_tight = separator != " " and not any(f'{separator} "' in line for line in head)
+    return Dialect(separator, heading, width, sample, is_tight)
+
+
+def _has_row_names(names: Row, sample: list[Row], line: str, separator: str) -> bool:
+    """Whether each row starts with a label that the header has no name for, as R writes it."""
+    if not sample or any(len(row) != len(names) + 1 for row in sample):
+        return False
+    if is_blank([row[-1] for row in sample]) or len({row[0] for row in sample}) < len(sample):
+        return False
+    # A bare comma in every row is more likely part of a number or of a name.
+    return line.startswith('"') or (separator != "," and len(sample) > 2)

@@ -1,0 +1,86 @@
+"""Which row of a file made for people is its header."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from app.tables.cells.amounts import quantity
+from app.tables.cells.spelling import Cell, fold, is_gap, key, text
+from app.tables.schema import Schema
+from app.tables.sheet import Row
+
+HEAD = 100  # how many rows are searched for the header
+
+
+class Hints(NamedTuple):
+    """What the caller knows of a file."""
+
+    wanted: tuple[str, ...] = ()  # columns that its header should name
+    sheet: str | int | None = None
+    header: bool | None = None
+    schema: Schema | None = None  # of the model, when each row is to get an answer
+
+    def knows(self, cell: Cell) -> bool:
+        """Whether the model met this text among the values of its training."""
+        features = self.schema.used if self.schema and text(cell) else ()
+        return any(key(cell) in each.codes or fold(cell) in each.words for each in features)
+
+
+class Heading(NamedTuple):
+    matches: int  # how many of the wanted names it has
+    start: int  # the index of the first row of data
+    names: Row | None
+
+
+def find_heading(head: Sequence[Row], hints: Hints) -> Heading:
+    """The first row that names the wanted columns, or else the first that looks like a table's."""
+    sought = _folded(hints.wanted if hints.header is not False else ())
+    filled = [len(row) - row.count("") - row.count(None) for row in head]
+    # A first row of data may have many gaps, and must not pass for a title.
+    enough = max(filled, default=0) // 2 if hints.header is not False else 0
+    best, found = (0, False), None
+    for index, row in enumerate(head):
+        if is_blank(row):
+            continue
+        score = len(sought.intersection(map(fold, row))), filled[index] > enough
+        if score > best or found is None:
+            best, found = score, index
+        if best == (len(sought), True):
+            break
+    if found is None:
+        return Heading(0, 0, None)
+    is_header = hints.header
+    if is_header is None:
+        is_header = best[0] > 0 or not _is_data(head[found], head[found + 1 :], hints)
+    return Heading(best[0], found + 1, head[found]) if is_header else Heading(0, found, None)
+
+
+def is_blank(row: Row) -> bool:
+    return not any(map(text, row))
+
+
+def is_number(cell: Cell) -> bool:
+    number = quantity(cell)
+    return number is not None and number.value == number.value
+
+
+def words_over_numbers(row: Row, below: Sequence[Row]) -> list[bool]:
+    """For each cell of `row` that is no gap, whether it is a word with only numbers under it."""
+    columns = zip(*(other for other in below if len(other) == len(row)), strict=True)
+    return [
+        not is_number(cell) and any(map(is_number, cells)) and all(map(quantity, cells))
+        for cell, cells in zip(row, columns, strict=False)
+        if not is_gap(cell)
+    ]
+
+
+def _is_data(row: Row, below: Sequence[Row], hints: Hints) -> bool:
+    if any(map(hints.knows, row)):
+        return True
+    # Years may be names too, as in `size,2023,2024`.
+    return any(map(is_number, row)) and not any(words_over_numbers(row, below))
+
+
+@lru_cache(64)
+def _folded(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(fold, names))
