@@ -3,8 +3,9 @@
 from core.arrays import from_arrays, to_arrays
 from core.classify import train
 from core.fitting import fit
-from core.metrics import score
-from core.model import Model, Prediction, cost, intervals, predict
+from core.intervals import intervals, quantiles
+from core.metrics import decide, measure
+from core.model import Model, Prediction, cost, predict
 from core.notices import FitError, Notice
 from core.recipe import PRESETS, Activation, Init, Loss, Optimizer, Preset, Recipe, recipe_for
 from core.report import Report
@@ -27,13 +28,15 @@ __all__ = [
     "Table",
     "Target",
     "cost",
+    "decide",
     "fit",
     "from_arrays",
     "intervals",
     "join",
+    "measure",
     "predict",
+    "quantiles",
     "recipe_for",
-    "score",
     "to_arrays",
     "train",
 ]

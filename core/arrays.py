@@ -132,8 +132,10 @@ def _from_format_1(old: Arrays) -> Arrays:
         new |= {"objective": "SquaredError", "objective.centre": centre, "objective.spread": spread}
         new |= {"trend": old["scale.trend"], "errors": "Errors", "errors.unit": spread or 1.0}
         new["errors.levels"] = old["scale.levels"] + centre / (spread or 1)
-        new["errors.sizes"] = old["scale.error_sizes"] * (spread > 0)
-        new["errors.quantiles"] = old["scale.error_quantiles"]
+        # Its errors had no sign, so they are mirrored.
+        sizes, ratios = old["scale.error_sizes"] * (spread > 0), old["scale.error_quantiles"]
+        new["errors.shares"] = np.linspace(0, 1, 2 * len(ratios) - 1)
+        new["errors.quantiles"] = np.outer(sizes, np.r_[-ratios[:0:-1], 0, ratios[1:]])
     return {"model": np.array("Model")} | {f"model.{name}": np.asarray(new[name]) for name in new}
 
 

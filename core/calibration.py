@@ -1,38 +1,60 @@
 """How far off a regression's answers tend to be, judged by those for held-out rows."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from core.encoding import unit_of
-from core.table import LARGEST, Array, Indices
+from core.table import Array, Indices
+
+MOST_BANDS = 16
+ROWS_FOR_SIZE, ROWS_FOR_SHAPE = 200, 1500  # the tails of the errors take more rows than their mean
+SHARES = 0.5 + 0.5 * np.sin(np.linspace(-np.pi / 2, np.pi / 2, 101))  # dense in the tails
 
 
 @dataclass(frozen=True, slots=True)
 class Errors:
-    unit: float  # of the levels and the sizes
-    levels: Annotated[Array, "levels"]  # rising answers, and the mean size of the error at each
-    sizes: Annotated[Array, "levels"]
-    quantiles: Annotated[Array, "quantiles"]  # of errors in that size, evenly spaced from 0 to 1
+    """Quantiles of the truth less the answer, at some levels of the answer."""
 
-    @np.errstate(over="ignore")
-    def bounds(self, values: Array, coverage: float) -> Array:
-        shares = np.linspace(0, 1, len(self.quantiles))
-        size = np.interp(values / self.unit, self.levels, self.sizes)
-        reach = size * np.interp(coverage, shares, self.quantiles) * self.unit
-        return np.stack([values - reach, values + reach], axis=1).clip(-LARGEST, LARGEST)
+    unit: float  # of the levels and the quantiles
+    levels: Annotated[Array, "levels"]  # rising
+    shares: Annotated[Array, "shares"]  # rising from 0 to 1
+    quantiles: Annotated[Array, "levels", "shares"]
+
+    def at(self, answers: Array, shares: Any) -> Array:
+        """Return, as (rows, shares), the errors that these shares of such rows stay below."""
+        by_level = np.array([np.interp(shares, self.shares, each) for each in self.quantiles])
+        by_share = [np.interp(answers / self.unit, self.levels, each) for each in by_level.T]
+        return np.asarray(np.stack(by_share, axis=1) * self.unit)
 
 
 def fit_errors(answers: Array, actual: Array | Indices) -> Errors:
-    """Measure the errors, whose size may differ between low and high answers."""
+    """Measure the errors, whose size and skew may differ between low and high answers."""
     unit = float(unit_of(float(max(np.abs(answers).max(), np.abs(actual).max()))))
-    predicted = answers / unit
-    errors = np.abs(actual / unit - predicted)
-    bands = np.array_split(np.argsort(predicted), min(max(len(errors) // 200, 1), 8))
+    order = np.argsort(answers)
+    predicted = answers[order] / unit
+    errors = actual[order] / unit - predicted
+    rows = np.arange(len(errors))
+    bands = np.array_split(rows, np.clip(len(rows) // ROWS_FOR_SIZE, 1, MOST_BANDS))
     levels = np.array([predicted[band].mean() for band in bands])
-    sizes = np.array([errors[band].mean() for band in bands]) + 1e-30
-    ratios = np.sort(errors / np.interp(predicted, levels, sizes))
-    # A new error is as likely to fall in any of the n + 1 gaps that n known ones leave.
-    shares = np.arange(1, len(ratios) + 1) / (len(ratios) + 1)
-    return Errors(unit, levels, sizes, np.interp(np.linspace(0, 1, 1001), shares, ratios))
+    sizes = np.array([np.abs(errors[band]).mean() for band in bands]) + 1e-30
+    levels, sizes = _grown(levels, sizes)
+    ratios = errors / np.interp(predicted, levels, sizes)
+    # Weibull's rule: a new error is as likely to fall in any of the n + 1 gaps that n leave.
+    shapes = [np.quantile(ratios[_around(b, len(rows))], SHARES, method="weibull") for b in bands]
+    return Errors(unit, levels, SHARES, sizes[:, None] * np.array([*shapes, shapes[-1]]))
+
+
+def _grown(levels: Array, sizes: Array) -> tuple[Array, Array]:
+    """Add a level far above the rest: errors that grow with the answer go on growing."""
+    middle = len(levels) // 2
+    run, rise = levels[-1] - levels[middle], max(sizes[-1] - sizes[middle], 0)
+    return np.append(levels, levels[-1] + 20 * run), np.append(sizes, sizes[-1] + 20 * rise)
+
+
+def _around(band: Indices, rows: int) -> slice:
+    """Return a band's rows, and enough of its neighbours' to show the shape of its errors."""
+    width = max(len(band), ROWS_FOR_SHAPE)
+    start = max(min(band[len(band) // 2] - width // 2, rows - width), 0)
+    return slice(start, start + width)

@@ -8,6 +8,7 @@ import numpy as np
 
 from core.calibration import fit_errors
 from core.ensemble import OnProgress
+from core.held_out import HeldOut, Split, guesses
 from core.learning import Allowance, learn
 from core.model import Model
 from core.recipe import Recipe
@@ -34,6 +35,20 @@ def fit(
     """
     deadline = monotonic() + (inf if time_limit is None else 0.9 * time_limit)
     allowance = Allowance(deadline, threads, max_parameters, max_work)
-    learnt = learn(table, target, recipe, np.random.default_rng(seed), allowance, on_progress)
-    errors = None if target.classes else fit_errors(learnt.answers, target.values[learnt.rows])
-    return replace(learnt.model, errors=errors), report(learnt, target)
+    rng = np.random.default_rng(seed)
+    learnt = learn(table, _steered(target), recipe, rng, allowance, on_progress)
+    split: Split = "random" if target.groups is None else "group"
+    rows, answers = learnt.rows, learnt.answers
+    own = HeldOut(
+        split if learnt.validated else None, None, rows, answers, guesses(target, len(rows))
+    )
+    errors = None if target.classes else fit_errors(answers, target.values[rows])
+    return replace(learnt.model, errors=errors), report(learnt, target, own, [])
+
+
+def _steered(target: Target) -> Target:
+    """Return the target as it is learnt, with the class weights in the rows' weights."""
+    if target.class_weights is None:
+        return target
+    factors = target.class_weights[target.values.astype(np.intp)]
+    return replace(target, weights=target.shares() * factors, class_weights=None)

@@ -51,13 +51,6 @@ def cost(model: Model) -> int:
     return sum(W.size for W in model.network.weights)
 
 
-def intervals(model: Model, values: Array, coverage: float) -> Array:
-    """Return (rows, 2) bounds that held the true number for this share of held-out rows."""
-    if model.errors is None:
-        raise ValueError("Only a regression has intervals.")
-    return model.errors.bounds(values, coverage)
-
-
 @np.errstate(over="ignore", invalid="ignore")  # this also restores the buffer
 def sums(model: Model, table: Table) -> Array:
     """Return the last layer's z as (outputs, rows)."""

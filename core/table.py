@@ -89,3 +89,6 @@ class Target:
         weights = np.ones(len(self.values)) if self.weights is None else self.weights
         weights = weights / weights.max()  # lest their sum overflow
         return np.asarray(weights / weights.sum())
+
+    def class_shares(self) -> Array:
+        return np.asarray(np.bincount(self.values.astype(np.intp), self.shares(), self.classes))

@@ -5,8 +5,9 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel, Field
 
-from app.store.description import Metrics, Warnings
+from app.store.description import Warnings
 from app.store.ledger import Job
+from app.store.metrics import Metrics
 from app.store.registry import Version
 from app.tables.schema import Label
 from app.work.options import Options
@@ -69,6 +70,8 @@ class PredictReply(BaseModel):
     predictions: list[Label]
     probabilities: list[list[float]] | None = Field(None, description="In the order of `classes`.")
     intervals: list[tuple[float, float]] | None = Field(None, description="With `coverage`.")
+    quantiles: list[list[float]] | None = Field(None, description="In the order asked for.")
+    positive: Label | None = Field(None, description="With `threshold`: the class it speaks of.")
     warnings: Warnings
 
 

@@ -1,15 +1,16 @@
 """What is known about a trained model. It is stored with the model, and shown by the API."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, WrapSerializer
+from pydantic import BaseModel, ConfigDict, Field, WrapSerializer, model_validator
 
+from app.store.metrics import Metrics, Scores
 from app.tables.cells.spelling import fold
+from app.tables.class_options import rarer
 from app.tables.schema import Label, Task
 from core import Notice
 from core.table import Kind
 
-Metrics = dict[str, float | str | list[list[int]] | list[list[float]] | None]
 Curve = list[dict[str, int | float | None]]
 Warnings = list[Annotated[Notice, WrapSerializer(lambda notice, _: notice.to_json())]]
 
@@ -29,13 +30,16 @@ class Summary(BaseModel):
     rows: int
     preset: str
     created: str
-    metrics: Metrics
+    metrics: Scores
 
 
 class Description(Summary):
+    metrics: Metrics
+    other_metrics: list[Metrics] = Field([], description="With rows held out in other ways.")
     classes: list[Label] | None
+    positive: Label | None = Field(None, description="Of two classes, the one that is looked for.")
     features: list[FeatureSummary]
-    baseline: Metrics
+    baseline: Scores
     beats_baseline: bool
     curve: Curve
     sample: list[list[float]] | None = Field(description="Held-out [actual, predicted] pairs.")
@@ -43,10 +47,21 @@ class Description(Summary):
     seconds: float
     warnings: Warnings
 
+    @model_validator(mode="after")
+    def _find_positive(self) -> Self:
+        """Format 1 names none, but its confusion matrix tells which class is the rarer."""
+        if self.classes and len(self.classes) == 2 and self.positive not in self.classes:
+            self.positive = self.classes[rarer(*map(sum, self.metrics["confusion_matrix"]))]
+        return self
+
+    @property
+    def positive_index(self) -> int:
+        """The place of `positive` among the classes; with no such class, 1 as in `core.Target`."""
+        return 1 if self.positive is None else (self.classes or []).index(self.positive)
+
     def inputs(self) -> dict[str, str]:
         """The names of the columns that callers must send, by what identifies each."""
         return {fold(each.name): each.name for each in self.features if each.type != "ignored"}
 
     def summary(self) -> Summary:
-        scores: Metrics = {k: v for k, v in self.metrics.items() if not isinstance(v, list)}
-        return Summary(**dict(self) | {"metrics": scores})
+        return Summary(**dict(self))  # which keeps no list among the metrics

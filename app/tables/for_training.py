@@ -1,14 +1,15 @@
 """From a sheet and the options of a training to what the fit learns from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.cells.spelling import key, quote
+from app.tables.cells.spelling import quote
+from app.tables.class_options import choose_positive, weigh_classes
 from app.tables.column import RawColumn, capped, stack
 from app.tables.infer_types import FEWEST_TO_JUDGE, ignored, infer
 from app.tables.kinds import numbers
@@ -17,7 +18,7 @@ from app.tables.leaks import find_leaks
 from app.tables.schema import Feature, Label, Schema, Task
 from app.tables.sheet import UNNAMED, Header, Sheet, check_size
 from core.notices import Notice
-from core.table import Array, Indices, Kind, Table, Target
+from core.table import Array, Indices, Kind, Mask, Table, Target
 
 _RARE = 5  # rows of a class
 
@@ -32,6 +33,7 @@ class ColumnOptions(Protocol):
     weight: str | None
     class_weight: Literal["balanced"] | dict[str, float] | None
     group: str | None
+    positive: Label | None
 
 
 @dataclass(frozen=True)
@@ -63,17 +65,19 @@ def read_for_training(
         weights = _row_weights(
             _column(_only(sheet, rows), header.require(weight, "weight")), warnings
         )
+        counted = _counted(weights, warnings)
+        rows, weights = rows[counted], weights[counted]
+    goal = Target(labels[rows], len(classes or ()), weights)
     if options.class_weight:
-        weights = _weigh_classes(options.class_weight, classes, labels[rows], weights)
-    if weights is not None:
-        rows, weights = _drop_weightless(rows, weights, warnings)
-    sheet, values = _only(sheet, rows), labels[rows]
-    groups = None if group is None else _groups(_column(sheet, header.require(group, "group")))
-    if classes is None:
-        goal = Target(values, 0, weights, groups)
-    else:
-        classes, codes = _present_classes(classes, values, labelling.name, warnings)
-        goal = Target(codes, len(classes), weights, groups)
+        factors = weigh_classes(options.class_weight, classes, goal)
+        counted = _counted(factors[goal.values.astype(np.intp)], warnings)
+        rows, goal = rows[counted], replace(goal.take(counted), class_weights=factors)
+    sheet = _only(sheet, rows)
+    if group is not None:
+        goal = replace(goal, groups=_groups(_column(sheet, header.require(group, "group"))))
+    if classes is not None:
+        classes, goal = _present_classes(classes, goal, labelling.name, warnings)
+    goal = replace(goal, positive=choose_positive(options.positive, classes, goal))
 
     positions = [at for at in range(sheet.width) if at != target_position]
     inputs, matrix = _read_inputs(sheet, rows, positions, kinds, reasons, warnings)
@@ -164,45 +168,14 @@ def _row_weights(column: RawColumn, warnings: list[Notice]) -> Array:
     return weights
 
 
-def _weigh_classes(
-    class_weight: str | Mapping[str, float],
-    classes: list[Label] | None,
-    labels: Array,
-    weights: Array | None,
-) -> Array:
-    if classes is None:
-        detail = (
-            "`class_weight` is for classes, and this is a regression. Leave it out, or set `task`."
-        )
-        raise BadInput("conflicting_options", detail)
-    codes = labels.astype(np.intp)
-    weights = np.ones(len(codes)) if weights is None else weights / (weights.max() or 1)
-    factors = np.ones(len(classes))
-    if isinstance(class_weight, str):
-        totals = np.bincount(codes, weights, len(classes))
-        return np.asarray(weights / np.where(totals > 0, totals, 1)[codes] * totals.mean())
-    known = {key(label): code for code, label in enumerate(classes)}
-    for label, factor in class_weight.items():
-        if key(label) not in known or not 0 <= factor < np.inf:
-            raise BadInput(
-                "invalid_weight",
-                f"`class_weight` gives {quote(label)} the weight {factor}. It takes weights of 0 "
-                f"or more for the classes {quote(*classes)}.",
-            )
-        factors[known[key(label)]] = factor
-    return weights * factors[codes]
-
-
-def _drop_weightless(
-    rows: Indices, weights: Array, warnings: list[Notice]
-) -> tuple[Indices, Array]:
+def _counted(weights: Array, warnings: list[Notice]) -> Mask:
     counted = weights > 0
     if not counted.any():
         raise BadInput("invalid_weight", "Every row has a weight of 0. Give some rows more.")
     if count := int(np.count_nonzero(~counted)):
         message = f"{count:,} of the rows have a weight of 0, and are left out."
         warnings.append(Notice("zero_weights", message, count=count))
-    return rows[counted], weights[counted]
+    return counted
 
 
 def _groups(column: RawColumn) -> Indices:
@@ -216,9 +189,9 @@ def _groups(column: RawColumn) -> Indices:
 
 
 def _present_classes(
-    classes: list[Label], labels: Array, name: str, warnings: list[Notice]
-) -> tuple[list[Label], Indices]:
-    codes = labels.astype(np.intp)
+    classes: list[Label], target: Target, name: str, warnings: list[Notice]
+) -> tuple[list[Label], Target]:
+    codes = target.values.astype(np.intp)
     counts = np.bincount(codes, minlength=len(classes))
     present = [label for label, count in zip(classes, counts, strict=True) if count]
     if len(present) < 2:
@@ -235,4 +208,6 @@ def _present_classes(
             f"Fewer than {_RARE} rows have the class {listed}: it is kept, but hardly learned."
         )
         warnings.append(Notice("rare_class", message, name, int(counts[rare].sum())))
-    return present, (np.cumsum(counts > 0) - 1)[codes]
+    factors = None if target.class_weights is None else target.class_weights[counts > 0]
+    codes = (np.cumsum(counts > 0) - 1)[codes]
+    return present, replace(target, values=codes, classes=len(present), class_weights=factors)

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 import core
-from app.tables.schema import Task
+from app.tables.schema import Label, Task
 from core.table import Kind
 
 NAME_PATTERN = r"^[a-z0-9_-]{1,64}$"
@@ -31,13 +31,19 @@ def _from_json_text(value: Any) -> Any:
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 VersionNumber = Annotated[int, Field(ge=1, le=10**9)]
 # A query gives a list by repeating its key, and an object as JSON text.
-Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+OneOrMore = BeforeValidator(lambda v: [v] if isinstance(v, str | float) else v)
+Names = Annotated[list[str], OneOrMore]
 JsonText = BeforeValidator(_from_json_text)
 Width = Annotated[int, Field(ge=1, le=65_536)]
 Promote = Annotated[
     bool | None, Field(description="Left out, it goes live unless that would break callers.")
 ]
 Weight = Annotated[float, Field(ge=0, le=1e12)]
+Threshold = Annotated[
+    float | None,
+    Field(ge=0, le=1, description="Predicts `positive` wherever its probability is at least this."),
+]
+Shares = Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(max_length=99), OneOrMore]
 
 
 class Strict(BaseModel):
@@ -81,6 +87,7 @@ class EvaluateOptions(TableOptions):
     cell_fields = ("X", "y")
 
     target: str | None = Field(None, description="The column of labels; by default, as trained.")
+    threshold: Threshold = None
     version: VersionNumber | None = Field(None, description="By default, the live one.")
 
 
@@ -93,6 +100,10 @@ class PredictOptions(TableOptions, ModelVersion):
     cell_fields = ("X",)
 
     coverage: float | None = Field(None, gt=0, lt=1, description="Adds regression intervals.")
+    quantiles: Shares | None = Field(
+        None, description="Adds the numbers that a regression's truth stays below so often."
+    )
+    threshold: Threshold = None
     keep: Names | None = Field(None, description="Input columns to repeat in a CSV reply.")
 
 
@@ -115,6 +126,9 @@ class TrainOptions(TableOptions):
     )
     weight: str | None = Field(None, description="The column of row weights.")
     class_weight: Annotated[Literal["balanced"] | dict[str, Weight] | None, JsonText] = None
+    positive: Label | None = Field(
+        None, description="Of two classes, the one that is looked for. Left out, the rarer."
+    )
     group: str | None = Field(None, description="A column whose rows stay in one fold.")
     time_limit: float | None = Field(None, gt=0, description="Seconds to fit the training into.")
     promote: Promote = None

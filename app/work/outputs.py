@@ -1,7 +1,7 @@
 """What a prediction's reply holds. An `Output` added here appears in JSON and in CSV."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,20 @@ Fields = dict[str, Any]  # as the JSON reply has them, with an `Output` where it
 def fields_for(trained: Trained, options: PredictOptions) -> Fields:
     """Runs once for a version and its options, and refuses those that the model cannot serve."""
     classes = trained.schema.classes
-    if classes and options.coverage:
-        raise BadInput("invalid_option", "`coverage` is for regression; this model has classes.")
-    fields = _classes(classes) if classes else _numbers()
+    for option in "coverage", "quantiles":
+        if classes and getattr(options, option):
+            detail = f"`{option}` is for regression; this model has classes."
+            raise BadInput("invalid_option", detail)
+    if options.threshold is not None and len(classes or ()) != 2:
+        this = f"has {len(classes)}" if classes else "is a regression"
+        raise BadInput("invalid_option", f"`threshold` is for two classes; this model {this}.")
+    positive = trained.description.positive_index
+    fields = _classes(classes, positive, options.threshold) if classes else _numbers()
     if options.coverage:
-        fields["intervals"] = _intervals(options.coverage)
+        fields["intervals"] = _from_errors(["low", "high"], core.intervals, options.coverage)
+    if options.quantiles:
+        names = [f"quantile_{share}" for share in options.quantiles]
+        fields["quantiles"] = _from_errors(names, core.quantiles, options.quantiles)
     return fields
 
 
@@ -42,9 +51,12 @@ def outputs_in(fields: Mapping[str, Any]) -> list[Output]:
     return outputs
 
 
-def _classes(classes: list[Label]) -> Fields:
+def _classes(classes: list[Label], positive: int, threshold: float | None) -> Fields:
     def labels(predicted: Predicted) -> list[Label]:
-        return [classes[index] for index in predicted.prediction.values.tolist()]
+        chosen = predicted.prediction.values
+        if threshold is not None:
+            chosen = core.decide(probabilities(predicted), positive, threshold)
+        return [classes[index] for index in chosen.tolist()]
 
     def probabilities(predicted: Predicted) -> Any:
         return predicted.prediction.probabilities
@@ -53,6 +65,7 @@ def _classes(classes: list[Label]) -> Fields:
     longest = max(len(json.dumps(label)) for label in classes)
     return {
         "classes": classes,
+        **({} if threshold is None else {"positive": classes[positive]}),
         "predictions": Output(["prediction"], labels, value_bytes=longest + 1),
         "probabilities": Output([f"probability_{name}" for name in names], probabilities),
     }
@@ -62,9 +75,9 @@ def _numbers() -> Fields:
     return {"predictions": Output(["prediction"], lambda predicted: predicted.prediction.values)}
 
 
-def _intervals(coverage: float) -> Output:
-    def bounds(predicted: Predicted) -> Any:
+def _from_errors(names: list[str], bounds: Callable[..., Any], asked: Any) -> Output:
+    def of(predicted: Predicted) -> Any:
         values = np.asarray(predicted.prediction.values, float)
-        return core.intervals(predicted.model, values, coverage)
+        return bounds(predicted.model, predicted.table, values, asked)
 
-    return Output(["low", "high"], bounds)
+    return Output(names, of)

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ import core
 from app import tables
 from app.errors import BadInput
 from app.limits import Limits
+from app.store.metrics import with_labels
 from app.store.modelfile import Loaded
 from app.work.answers import Answers, Output, in_pieces, rows_in_a_piece
 from app.work.options import EvaluateOptions, PredictOptions
@@ -19,7 +20,6 @@ from app.work.outputs import fields_for, outputs_in
 from app.work.payload import Payload
 from app.work.replies import Reply, answers_as_json, gathered, to_json
 from core import Notice
-from core.metrics import measure
 
 MAX_RANGE_WARNINGS = 10
 MAX_HEADER_LENGTH = 3000  # proxies refuse a reply whose headers pass 4 kB
@@ -114,7 +114,9 @@ class Labelled(Rows):
 class Evaluate(Question[Labelled]):
     def __init__(self, loaded: Loaded, options: EvaluateOptions) -> None:
         self.options = options
-        fields = fields_for(loaded.trained, PredictOptions(model=loaded.name))
+        fields = fields_for(
+            loaded.trained, PredictOptions(model=loaded.name, threshold=options.threshold)
+        )
         self.scored: Output = fields.get("probabilities") or fields["predictions"]
         super().__init__(loaded, [self.scored])
 
@@ -134,12 +136,16 @@ class Evaluate(Question[Labelled]):
         return Labelled(sheet, table, warnings, target)
 
     def reply(self, rows: Labelled, answers: Answers) -> Reply:
+        about = self.trained.description
+        target = replace(rows.target, positive=about.positive_index)
+        given = np.concatenate(list(answers.parts(self.scored)))
+        metrics = core.measure(given, target, self.options.threshold)
         scored = {
             "model": self.name,
             "version": self.version,
             "rows": len(rows.table.values),
             "classes": self.trained.schema.classes,
-            "metrics": measure(np.concatenate(list(answers.parts(self.scored))), rows.target),
+            "metrics": with_labels(metrics, about.classes, about.positive),
             "warnings": [notice.to_json() for notice in warnings_of(rows, answers)],
         }
         return Reply(to_json(scored))

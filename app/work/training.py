@@ -12,6 +12,7 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.store import modelfile
 from app.store.description import Curve, Description
+from app.store.metrics import with_labels
 from app.store.modelfile import Trained
 from app.work.answers import NUMBER_BYTES, in_pieces
 from app.work.options import PreviewOptions, TrainOptions
@@ -107,10 +108,15 @@ def _describe(
     for feature in features:
         if feature["type"] != "ignored":
             feature["importance"] = next(importance)
+    classes = schema.classes
+    positive = classes[dataset.target.positive] if classes and len(classes) == 2 else None
     facts = {
-        "task": "classification" if schema.classes else "regression",
+        "metrics": with_labels(result.metrics, classes, positive),
+        "other_metrics": [with_labels(each, classes, positive) for each in result.other_metrics],
+        "positive": positive,
+        "task": "classification" if classes else "regression",
         "target": schema.target,
-        "classes": schema.classes,
+        "classes": classes,
         "rows": len(dataset.table.values),
         "features": features,
         "preset": preset,

@@ -19,7 +19,7 @@ DAY = 86_400
 def test_metrics_come_from_every_row_held_out_once_and_hold_on_new_rows():
     model, report = fit(*mixed(1500, classes=3), "balanced")
     table, target = mixed(3000, classes=3, seed=1)
-    fresh = core.score(core.predict(model, table), target)
+    fresh = core.measure(core.predict(model, table).probabilities, target)
     assert report.metrics["measured_on"] == "validation"
     assert np.sum(report.metrics["confusion_matrix"]) == 1500
     assert report.metrics["accuracy"] == pytest.approx(fresh["accuracy"], abs=0.03)
@@ -65,7 +65,7 @@ def test_intervals_cover_their_share_and_widen_with_the_noise():
     model, report = fit(numbers(x[:2000]), core.Target(y[:2000]), "balanced")
     values = core.predict(model, numbers(x[2000:])).values
     for coverage in 0.5, 0.9:
-        low, high = core.intervals(model, values, coverage).T
+        low, high = core.intervals(model, numbers(x[2000:]), values, coverage).T
         assert np.mean((low <= y[2000:]) & (y[2000:] <= high)) == pytest.approx(coverage, abs=0.03)
     assert (high - low)[values.argmax()] > 3 * (high - low)[values.argmin()]
     assert np.corrcoef(np.transpose(report.sample))[0, 1] > 0.95
@@ -212,10 +212,10 @@ def test_any_table_gives_finite_answers_and_a_json_report(data, rows, preset, cl
         target = core.Target(np.arange(rows) % 2, 2)
     weights = data.draw(arrays(float, rows, elements=st.floats(1e-300, 1e300)))
     model, report = fit(known, replace(target, weights=weights), preset, {"epochs": 3})
-    json.dumps(asdict(report), allow_nan=False)
+    json.dumps(asdict(report) | {"held_out": None}, allow_nan=False)
     prediction = core.predict(core.from_arrays(core.to_arrays(model)), asked)
-    json.dumps(core.score(prediction, target), allow_nan=False)
-    answers = (
-        prediction.probabilities if classify else core.intervals(model, prediction.values, 0.9)
-    )
+    answers = prediction.probabilities if classify else prediction.values
+    json.dumps(core.measure(answers, target), allow_nan=False)
+    if not classify:
+        answers = core.intervals(model, asked, answers, 0.9)
     assert np.isfinite(answers).all()

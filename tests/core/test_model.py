@@ -1,4 +1,4 @@
-"""A trained model: its answers, their metrics, and its arrays."""
+"""A trained model: its answers, and its arrays."""
 
 import io
 import pickle
@@ -74,23 +74,3 @@ def test_weights_that_overflow_are_refused_and_never_answer_nan(model):
     assert np.isfinite(answers(huge, mixed(20)[0].values)).all()
     with pytest.raises(ValueError, match="so large"):
         core.from_arrays(core.to_arrays(huge))
-
-
-def test_metrics_of_classes_match_a_worked_example():
-    p = np.array([0.1, 0.6, 0.6, 0.8, 0.4])
-    prediction = core.Prediction((p > 0.5).astype(int), np.column_stack([1 - p, p]), None)
-    metrics = core.score(prediction, core.Target(np.array([0, 0, 1, 1, 1]), 2))
-    assert metrics.pop("confusion_matrix") == [[1, 1], [1, 2]]
-    log_loss = -np.log([0.9, 0.4, 0.6, 0.8, 0.4]).mean()
-    assert metrics == pytest.approx(
-        {"accuracy": 0.6, "log_loss": log_loss, "auc": 0.75, "f1": 2 / 3}
-    )
-    assert core.score(prediction, core.Target(np.zeros(5, int), 2))["auc"] is None
-
-
-def test_metrics_of_numbers_match_a_worked_example():
-    prediction = core.Prediction(np.array([1.0, 2, 6]), None, None)
-    metrics = core.score(
-        prediction, core.Target(np.array([0.0, 2, 4]), weights=np.array([1.0, 2, 1]))
-    )
-    assert metrics == pytest.approx({"rmse": 1.25**0.5, "mae": 0.75, "r2": 1 - 1.25 / 2})
