@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -15,10 +16,13 @@ from app.errors import Problem
 def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `timeout` and `kill` cancel too
     try:
         sys.exit(cli(sys.argv[1:] or ["--help"], "moonfit", standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
+    except typer.Abort:
+        _fail("Nothing was done.")
     except Problem as problem:
         _fail(str(problem))
     except OSError as error:

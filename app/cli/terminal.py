@@ -1,45 +1,91 @@
-"""Writing to a terminal. Text from a table is never markup, and never moves the cursor."""
+"""What the commands share: a client that speaks to the terminal, and where results go.
+
+The client is imported only when it is needed, so that `--help` is quick.
+"""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 import typer
+from typer import TyperException as Failure
 
-# Control characters, line separators, and the marks that reverse the direction of text.
-_ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from app.cli.arguments import HELD_BACK
+
+if TYPE_CHECKING:
+    from moonfit import Client, Report
+
+STANDARD_STREAM = Path("-")
 
 
-def harmless(text: object) -> str:
-    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+@contextmanager
+def connected(url: str | None) -> Iterator["Client"]:
+    """A client whose warnings go to standard error, and whose errors end the command."""
+    import moonfit
+
+    try:
+        with warnings.catch_warnings(), moonfit.Client(url) as client:
+            warnings.simplefilter("always", moonfit.ServiceWarning)
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            yield client
+    except moonfit.Error as error:
+        raise Failure(error.detail) from None
 
 
-def show(lines: Iterable[str]) -> None:
-    """Write results. Styles are dropped unless standard output is a terminal."""
-    for line in lines:
-        typer.echo(line)
+def source(file: Path) -> Path | IO[bytes]:
+    return sys.stdin.buffer if file == STANDARD_STREAM else file
+
+
+def show(reply: object, as_json: bool, lines: Iterable[str] | None = None) -> None:
+    """Write a result: as JSON, or as these lines, or as it prints itself."""
+    if as_json:
+        typer.echo(json.dumps(reply, indent=2))
+    elif lines is None:
+        typer.echo(reply)
+    else:
+        _write(lines)
+
+
+def announce(report: "Report", as_json: bool) -> None:
+    """Write a new version's report, and tell by the exit status if it was held back."""
+    show(report, as_json)
+    if report.held_back:
+        raise typer.Exit(HELD_BACK)
 
 
 def tell(message: str) -> None:
     """Write one line that is no result, and so stays out of a pipe."""
-    typer.echo(harmless(message), err=True)
+    _write([message], err=True)
 
 
-def warn(warnings: Iterable[Mapping[str, object]]) -> None:
-    for warning in warnings:
-        tell(f"warning: {warning['message']}")
+def save(pieces: Iterable[bytes], path: Path) -> None:
+    """Write a file, or standard output. Only a terminal gets anything but these very bytes."""
+    if path != STANDARD_STREAM:
+        _save_whole(pieces, path)
+    elif sys.stdout.isatty():
+        _write(b"".join(pieces).decode().splitlines())
+    else:
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
 
 
-def as_json(value: object) -> list[str]:
-    return [json.dumps(value, indent=2)]
+def _write(lines: Iterable[str], err: bool = False) -> None:
+    from moonfit.text import harmless
+
+    for line in lines:
+        typer.echo(harmless(line), err=err)
 
 
-def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Aligned columns, one line to a row however long, so that `grep` and `awk` work."""
-    from rich.cells import cell_len, set_cell_size
-
-    lines = [[harmless(cell) for cell in row] for row in (heading, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    first, *rest = ("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines)
-    yield typer.style(first, bold=True)
-    yield from rest
+def _save_whole(pieces: Iterable[bytes], path: Path) -> None:
+    file = path.open("wb")
+    try:
+        with file:
+            file.writelines(pieces)
+    except BaseException:
+        if path.is_file() and not path.is_symlink():  # half a file is worse than none
+            path.unlink()
+        raise

@@ -117,13 +117,11 @@ class Client:
 
     def models(self) -> list[Reply]:
         """Each model's live version in brief, or its newest if none is live."""
-        listed: list[Reply] = []
-        after = ""
-        while after is not None:
-            page = self._connection.json(Call("GET", "/models", {"after": after}))
-            listed += map(Reply, page["models"])
-            after = page["next"]
-        return listed
+        return list(self._pages("/models", "models", "after"))
+
+    def versions(self, model: str) -> list[Reply]:
+        """A model's versions in brief, the newest first."""
+        return list(self._pages(_path(model, "/versions"), "versions", "before"))
 
     def describe(self, model: str, **options: Any) -> Report:
         """A version's report, by default the live one's."""
@@ -174,6 +172,14 @@ class Client:
     def metrics(self) -> str:
         """The service's meters, in Prometheus' text format."""
         return self._connection.read(Call("GET", "/metrics", accept="text/plain")).decode()
+
+    def _pages(self, path: str, field: str, cursor: str) -> Iterator[Reply]:
+        start = None
+        while True:
+            page = self._connection.json(Call("GET", path, {cursor: start}))
+            yield from map(Reply, page[field])
+            if (start := page["next"]) is None:
+                return
 
     def _ask(self, path: str, rows: Any, options: dict[str, Any], quiet: bool = False) -> Any:
         """Send rows to a route that stores nothing."""

@@ -130,7 +130,7 @@ class Connection:
             raise Error(
                 "no_service",
                 f"No service answers at {self.url} ({error}). "
-                "Start one with `moonfit serve`, or set MOONFIT_URL to its address.",
+                "Start one with `moonfit serve`, or check the URL.",
             ) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise Error("request_failed", f"The request to {self.url} failed: {error}") from error

@@ -63,7 +63,7 @@ class Polars(Frame):
 
     def write_parquet(self, file: IO[bytes], added: Columns) -> None:
         polars = sys.modules["polars"]
-        if {polars.Object, polars.Int128} & set(self.native.dtypes):
+        if {"Object", "Int128", "UInt128"} & set(map(str, self.native.dtypes)):
             raise TypeError("Parquet has no such type")
         self.native.hstack([polars.Series(*each) for each in added.items()]).write_parquet(file)
 

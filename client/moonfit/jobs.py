@@ -44,6 +44,8 @@ class Job(Reply):
             raise Error("cancelled", "The job was cancelled.")
         if self["status"] == "failed":
             raise Error.of(self["error"])
+        if self["result"] is None:
+            raise Error("model_deleted", "The job succeeded, but its version has been deleted.")
         warn(self["result"]["warnings"])
         return Report(self["result"])
 
@@ -76,7 +78,7 @@ def _progress_bar(wanted: bool | None) -> Iterator[Callable[[Job, float], None]]
             shown = line
 
     def show(job: Job, seconds: float) -> None:
-        bar = ("━" * round(job["progress"] * BAR_WIDTH)).ljust(BAR_WIDTH, "·")
+        bar = ("━" * round(job["progress"] * BAR_WIDTH)).ljust(BAR_WIDTH, "─")
         loss = job["curve"] and job["curve"][-1]["loss"]
         line = f"{STAGES[job['status']]} {bar} {job['progress']:4.0%}  {seconds:.0f} s"
         draw(f"{line}  loss {loss:.3g}" if loss else line)

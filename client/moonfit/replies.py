@@ -113,7 +113,7 @@ def _scores(columns: list[tuple[str, Metrics]]) -> list[str]:
 
 
 def _is_score(name: str, value: object) -> bool:
-    return isinstance(value, float) and name != "positive"
+    return isinstance(value, float | None) and name not in ("positive", "split_column")
 
 
 def _rows_measured(metrics: Metrics) -> str:

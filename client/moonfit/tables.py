@@ -95,6 +95,8 @@ def _listed(rows: Any) -> Any:
         rows = dict(zip(frame.names, frame.columns, strict=True))
     elif is_a(rows, "numpy", "ndarray") and rows.dtype.names:
         rows = {name: rows[name] for name in rows.dtype.names}
+    elif is_a(rows, "pandas", "Series"):  # a frame's row
+        rows = rows.to_dict()
     if not isinstance(rows, Mapping):
         return cells(rows)
     if not all(isinstance(v, Collection) and not isinstance(v, str) for v in rows.values()):

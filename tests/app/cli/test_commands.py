@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -117,10 +118,19 @@ def test_a_terminal_gets_a_progress_bar_and_only_harmless_text(on_terminal, tmp_
     (tmp_path / "odd.csv").write_text(f"{column},kind\n{rows}", encoding="utf-8")
     trained = on_terminal("train", "odd.csv", "--target", "kind", "--name", name)
     predicted = on_terminal("predict", name, "odd.csv")
-    assert "━" in trained
+    assert re.search(r"\r\w+ [━─]{24} +\d+%", trained)
     assert r"[/bold]\x1b]0;title\x07" in trained
     assert r"[red]\x1b[2J\x9b" in predicted
     assert not any(active in trained + predicted for active in ("\x1b]0", "\x1b[2J", "\x9b"))
+
+
+def test_deleting_asks_first_on_a_terminal(launch, client, model):
+    ours, theirs = os.openpty()
+    with os.fdopen(ours, "wb", 0) as keyboard, os.fdopen(theirs, "rb") as terminal:
+        keyboard.write(b"\n")
+        process = launch("delete", model, stdin=terminal)
+        assert f"Delete every version of {model}?" in process.communicate(timeout=60)[1]
+    assert (process.returncode, client.get(f"/models/{model}").status_code) == (1, 200)
 
 
 def test_predict_writes_csv_and_keeps_warnings_apart(moonfit, model):
@@ -191,7 +201,7 @@ def test_a_failure_is_one_line(moonfit, arguments, status, reason):
 
 def test_a_wrong_address_says_what_to_do(moonfit, server, closed_port):
     assert "Start one with `moonfit serve`" in moonfit("models", url=closed_port, status=1)[1]
-    assert "Check --url" in moonfit("models", url=f"{server.url}/elsewhere", status=1)[1]
+    assert "Check the URL" in moonfit("models", url=f"{server.url}/elsewhere", status=1)[1]
 
 
 def test_version():
