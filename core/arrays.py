@@ -35,6 +35,9 @@ def from_arrays(arrays: Arrays) -> Model:
         model: Model = _read(
             arrays if "model" in arrays else _from_format_1(arrays), "model", Model
         )
+        if model.profile:
+            suits = model.profile.suits(model.columns, model.objective.classes)
+            _require(suits, "model.profile", "is not of these columns")
         cells = np.stack([model.low, model.high, 0 * model.low, np.nan * model.low, model.low])
         z = sums(model, Table(model.columns, cells))
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:

@@ -10,7 +10,8 @@ from core.calibration import fit_errors
 from core.ensemble import OnProgress
 from core.held_out import HeldOut, Split, guesses
 from core.learning import Allowance, learn
-from core.model import Model
+from core.model import Model, predict
+from core.profile import fit_profile
 from core.recipe import Recipe
 from core.report import Report, report
 from core.table import Table, Target
@@ -43,7 +44,9 @@ def fit(
         split if learnt.validated else None, None, rows, answers, guesses(target, len(rows))
     )
     errors = None if target.classes else fit_errors(answers, target.values[rows])
-    return replace(learnt.model, errors=errors), report(learnt, target, own, [])
+    model = replace(learnt.model, errors=errors)
+    profile = fit_profile(lambda t: predict(model, t).answers, table, answers, target.positive, rng)
+    return replace(model, profile=profile), report(learnt, target, own, [])
 
 
 def _steered(target: Target) -> Target:

@@ -10,6 +10,7 @@ from core.calibration import Errors
 from core.encoding import Encoding, encode, standardise, within_range
 from core.network import Network, outputs
 from core.objectives import Objective
+from core.profile import Profile
 from core.recipe import Activation
 from core.table import Array, Column, Indices, Table
 
@@ -29,12 +30,18 @@ class Model:
     high: Annotated[Array, "columns"]
     trend: Annotated[Array, "numbers"] | None = None  # the slope of z past a number's range
     errors: Errors | None = None  # of a regression
+    profile: Profile | None = None  # of the training table; format 1 has none
 
 
 class Prediction(NamedTuple):
     values: Array | Indices  # the class index, or the number
     probabilities: Array | None  # (rows, classes)
     outside: NDArray[np.bool_]  # (rows, columns): far outside the training range
+
+    @property
+    def answers(self) -> Array:
+        """The probabilities, or else the numbers."""
+        return np.asarray(self.values if self.probabilities is None else self.probabilities)
 
 
 def predict(model: Model, table: Table) -> Prediction:

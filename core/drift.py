@@ -1,0 +1,106 @@
+"""Whether new rows are spread like those of training.
+
+A column has drifted when the change is both more than chance and large enough to matter. The first
+keeps few rows from raising false alarms, and the second a million.
+"""
+
+from math import asin, log, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from core.histograms import BEYOND, GAPS, Histograms, count
+from core.profile import Profile
+from core.table import Array, Indices, Mask, Table
+
+FALSE_ALARMS = 0.03  # the chance that rows like those of training have anything flagged
+LEAST_DISTANCE = 0.06  # about that of a bell curve moved by a sixth of its standard deviation
+SPARSE_BINS = 1.2  # the most by which bins of few cells inflate the G statistic
+MOST_NEW_ROWS = 3  # for each row of training; more would only magnify a small table's accidents
+TESTS = 5  # of each column: its mix, and its level and its spread in either direction
+
+FAR_MORE_GAPS = 0.5  # Cohen's h: from none to 6% of the rows, from 5% to 21%, from 50% to 74%
+GAPS_BY_CHANCE = 0.001
+
+
+class Change(NamedTuple):
+    """Each array has one value for each column."""
+
+    before: Histograms
+    now: Histograms
+    distance: Array  # Hellinger's: 0 for the same spread, 1 for no value in common
+    drifted: Mask
+
+
+def drift(profile: Profile, table: Table, answers: Table) -> tuple[Change, Change]:
+    """Compare the columns, and the answers, which come as an `answer_table`.
+
+    The model is surer of the rows that it learnt from than of new ones, and one member is less
+    steady than all. So answers have drifted only if they are like neither account of them.
+    """
+    bar = -NormalDist().inv_cdf(FALSE_ALARMS / TESTS / (len(table.columns) + 1))
+    accounts = (_compare(before, answers, bar) for before in (profile.learnt, profile.held_out))
+    nearest = min(accounts, key=lambda each: (each.drifted.item(), each.distance.item()))
+    return _compare(profile.columns, table, bar), nearest
+
+
+def too_many_gaps(gaps: int, rows: int, usual_gaps: int, usual_rows: int) -> bool:
+    """Whether these rows of a column have far more gaps than is usual, and more than by chance."""
+    share, usual = gaps / rows, (usual_gaps + 0.5) / (usual_rows + 1)  # never 0 or 1
+    if 2 * (asin(sqrt(share)) - asin(sqrt(usual))) < FAR_MORE_GAPS:
+        return False
+    pairs = (share, usual), (1 - share, 1 - usual)
+    divergence = sum(seen * log(seen / expected) for seen, expected in pairs if seen)
+    return rows * divergence > -log(GAPS_BY_CHANCE)  # Chernoff's bound
+
+
+def _compare(before: Histograms, table: Table, bar: float) -> Change:
+    now = count(table, before.marks, before.novelty)
+    old = _expected(before, now)
+    new = _shares(now.counts) * min(len(table.values), MOST_NEW_ROWS * old[0].sum())
+    distance = np.sqrt(np.square(np.sqrt(_shares(old)) - np.sqrt(_shares(new))).sum(axis=1) / 2)
+    ordered = [column.kind != "category" for column in table.columns]
+    z = np.maximum(_mix(old, new), _level_and_spread(old[:, :GAPS], new[:, :GAPS]) * ordered)
+    return Change(before, now, distance, (z > bar) & (distance >= LEAST_DISTANCE))
+
+
+def _expected(before: Histograms, now: Histograms) -> Array:
+    """Training's counts, with as many moved to BEYOND as are there now, if that was foreseen."""
+    novel = np.minimum(before.novelty, _shares(now.counts[:, :GAPS])[:, BEYOND])
+    counts = before.counts.astype(float)
+    moved = counts[:, :BEYOND] * novel[:, None]
+    counts[:, :BEYOND] -= moved
+    counts[:, BEYOND] += moved.sum(axis=1)
+    return counts
+
+
+def _mix(old: Array, new: Array) -> Array:
+    """The G test of two sets of counts, as a normal deviate by Wilson and Hilferty's cube root."""
+    pooled = _shares(old + new)
+    both = np.stack([old, new])
+    ratios = np.divide(_shares(both), pooled, out=np.ones_like(both), where=both > 0)
+    g = 2 * (both * np.log(ratios)).sum(axis=(0, 2))
+    freedom = np.maximum(np.count_nonzero(pooled, axis=1) - 1, 1)
+    variance = 2 / (9 * freedom)
+    root = np.cbrt(g / SPARSE_BINS / freedom)
+    return np.asarray((root - 1 + variance) / np.sqrt(variance))
+
+
+def _level_and_spread(old: Array, new: Array) -> Array:
+    """The greater deviate of Wilcoxon's and Mood's rank tests, which see more in few rows.
+
+    With ranks from -1 to 1, a bin scores its mean of the first and second Legendre polynomials.
+    """
+    pooled = _shares(old + new)
+    top = 2 * pooled.cumsum(axis=1) - 1
+    bottom = top - 2 * pooled
+    level = sqrt(3) / 2 * (bottom + top)
+    spread = sqrt(5) / 2 * (bottom**2 + bottom * top + top**2 - 1)
+    change = (np.stack([level, spread]) * (_shares(new) - _shares(old))).sum(axis=2)
+    n, m = old.sum(axis=1), new.sum(axis=1)
+    return np.asarray(np.abs(change).max(axis=0) * np.sqrt(n * m / np.maximum(n + m, 1)))
+
+
+def _shares(counts: Array | Indices) -> Array:
+    return np.asarray(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1))

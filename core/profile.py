@@ -1,0 +1,96 @@
+"""What a model remembers of its training table: how cells and answers were spread, and no row.
+
+Answers are (rows, classes) probabilities, or one number for each row.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from numpy.random import Generator
+
+from core.histograms import Histograms, fit_histograms
+from core.table import UNSEEN, Array, Column, Indices, Table
+
+SAMPLED_ROWS, SAMPLED_CELLS = 20_000, 2**23
+ANSWERED_ROWS = 2048
+STAND_IN_CELLS = 200  # a row's explanation costs twice as many predictions
+FEWEST_STAND_INS, MOST_STAND_INS = 3, 12
+SHUFFLES = 16
+
+Answer = Callable[[Table], Array]
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    columns: Histograms
+    learnt: Histograms  # of the model's answers for its own rows
+    held_out: Histograms  # of the members' answers for rows that they did not learn from
+    stand_in_cells: Annotated[Array, "stand-ins", "columns"]
+    stand_in_gaps: Annotated[Indices, "stand-ins", "columns"]  # apart, as a file holds no NaN
+
+    @property
+    def stand_ins(self) -> Array:
+        """A few made-up rows that together are typical of the table."""
+        return np.where(self.stand_in_gaps, np.nan, self.stand_in_cells)
+
+    def suits(self, columns: Sequence[Column], classes: int) -> bool:
+        """Whether this could be the profile of such a model, as a file's need not be."""
+        cells = np.vstack([self.stand_ins, self.columns.typical])
+        coded = np.array([column.kind == "category" for column in columns])
+        codes, counts = cells[:, coded], np.array([column.categories for column in columns])
+        answers = np.concatenate([self.learnt.typical, self.held_out.typical])
+        return bool(
+            FEWEST_STAND_INS <= len(self.stand_ins) <= MOST_STAND_INS
+            and self.stand_in_gaps[:, [column.kind == "text" for column in columns]].all()
+            and not ((codes < UNSEEN) | (codes >= counts[coded])).any()
+            and self.columns.counts.any(axis=1).all()
+            and len(answers) == 2
+            and (classes < 3 or np.isin(answers, range(classes)).all())
+        )
+
+
+def fit_profile(
+    answer: Answer, table: Table, held_out: Array, positive: int, rng: Generator
+) -> Profile:
+    rows, columns = table.values.shape
+    size = min(rows, SAMPLED_ROWS, SAMPLED_CELLS // columns)
+    sample = table.take(rng.choice(rows, size, replace=False))
+    learnt = answer(sample.take(slice(ANSWERED_ROWS)))
+    stand_ins = _stand_ins(answer, sample, mean_of(learnt), rng)
+    return Profile(
+        fit_histograms(sample),
+        fit_histograms(answer_table(learnt, positive)),
+        fit_histograms(answer_table(held_out[:SAMPLED_ROWS], positive)),
+        np.nan_to_num(stand_ins),
+        np.isnan(stand_ins).astype(np.int32),
+    )
+
+
+def mean_of(answers: Array) -> Array:
+    return np.asarray((answers.astype(float) / len(answers)).sum(axis=0))  # a sum might overflow
+
+
+def answer_table(answers: Array, positive: int) -> Table:
+    """One column: the number, the probability of `positive`, or of many classes the likeliest."""
+    if answers.ndim == 2 and (classes := answers.shape[1]) > 2:
+        return Table((Column("", "category", classes),), answers.argmax(axis=1)[:, None] * 1.0)
+    numbers = answers if answers.ndim == 1 else answers[:, positive]
+    return Table((Column(""),), numbers[:, None].astype(float))
+
+
+@np.errstate(over="ignore")
+def _stand_ins(answer: Answer, sample: Table, mean: Array, rng: Generator) -> Array:
+    """Shuffle each column's quantiles apart, and leave out texts.
+
+    Of several shuffles, keep the one whose mean answer is nearest to that of the real rows.
+    """
+    rows, columns = sample.values.shape
+    count = min(max(STAND_IN_CELLS // columns, FEWEST_STAND_INS), MOST_STAND_INS)
+    quantiles = np.sort(sample.values, axis=0)[(2 * np.arange(count) + 1) * rows // (2 * count)]
+    quantiles[:, [column.kind == "text" for column in sample.columns]] = np.nan
+    shuffles = rng.permuted(np.tile(quantiles[:, None], (1, SHUFFLES, 1)), axis=0)
+    answers = answer(Table(sample.columns, shuffles.reshape(-1, columns)))
+    misses = mean_of(answers.reshape(count, SHUFFLES, -1)) - mean
+    return np.array(shuffles[:, np.abs(misses).sum(axis=1).argmin()])
