@@ -1,18 +1,19 @@
 """The application, put together."""
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
-from app import __version__, logs
+from app import __version__
 from app.api import documentation, models, operations, predict, train, v2
 from app.api.access import Access
-from app.api.gateway import Gateway, Shortcut, problem_response
-from app.api.page import add_page
+from app.api.gateway import Gateway, problem_response, route_path
+from app.api.page import add_docs, add_page
+from app.api.proxies import without_final_slash
 from app.api.service import Service
+from app.api.shortcut import add_shortcut
 from app.errors import problem_json
 from app.settings import Settings
 from app.work import tensors
@@ -24,16 +25,14 @@ EXPOSED_HEADERS += ["Moonfit-Model", "Moonfit-Version", "Moonfit-Warnings", tens
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
-    logs.configure()
     settings = settings or Settings()
     service = Service(settings)
-    app = FastAPIOffline(
+    app = FastAPI(
         title="moonfit",
         version=__version__,
         summary="Send a table, get a model, ask it for predictions.",
-        redoc_url=None,
-        static_url="/static-docs",
-        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        openapi_url=None,
+        redirect_slashes=False,
         lifespan=lambda _: service.running(),
         dependencies=[Depends(_refuse_unknown_query)],
         exception_handlers={HTTPException: _no_such_route, RequestValidationError: _bad_parameter},
@@ -45,9 +44,10 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.include_router(v2.router)
     documentation.complete(app, NetworkOptions, tensors.Input, tensors.Output, tensors.Parameters)
     add_page(app)
+    add_docs(app)
 
     # From the inside out.
-    app.add_middleware(Shortcut, routes=_prediction_routes(predict.router, v2.router))
+    add_shortcut(app, [predict.predict, v2.infer], needless=_refuse_unknown_query)
     app.add_middleware(Gateway, access=Access(settings), request_log=service.request_log)
     if settings.cors_origins:
         app.add_middleware(
@@ -60,11 +60,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     return app
 
 
-def _prediction_routes(*routers: APIRouter) -> list[APIRoute]:
-    routes = [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
-    return [route for route in routes if route.endpoint in (predict.predict, v2.infer)]
-
-
 async def _refuse_unknown_query(request: Request) -> None:
     route: APIRoute = request.scope["route"]
     known = {field.alias for field in route.dependant.query_params}
@@ -74,6 +69,8 @@ async def _refuse_unknown_query(request: Request) -> None:
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    if error.status_code == 404 and route_path(request.scope).endswith("/"):
+        return without_final_slash(request)
     code = "wrong_method" if error.status_code == 405 else "unknown_route"
     detail = f"There is no {request.method} at this path; /docs lists the routes."
     return problem_response(

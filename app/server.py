@@ -1,34 +1,40 @@
-"""Running the application under Uvicorn."""
+"""Running the application under Uvicorn, in a process tuned for it."""
 
+import gc
 import os
+import resource
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
+from multiprocessing import forkserver
 
 from pydantic import ValidationError
 
+from app import logs
 from app.errors import BadInput
 from app.settings import Settings
 
 GRACE_SECONDS = 7  # orchestrators kill after ten
 WORKER_PING_SECONDS = 30  # a busy machine is no reason to kill a server process
+OPEN_FILES = 10_240  # the most that macOS gives
+PRELOADED = ["app.jobs.worker", "app.work.training", "app.work.inference", "app.work.transfer"]
 
 
 def serve(**flags: object) -> None:
     # Flags become variables, so that every server process reads the same settings.
     os.environ |= {f"MOONFIT_{k.upper()}": str(v) for k, v in flags.items() if v is not None}
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # spares starting threads that stay idle
-    try:
-        settings = Settings()
-    except ValidationError as error:
-        first = error.errors()[0]
-        detail = f"MOONFIT_{str(first['loc'][0]).upper()}: {first['msg']}."
-        raise BadInput("invalid_setting", detail) from None
+    os.environ["PYTHONSAFEPATH"] = "1"  # or to a worker, an app.py in this folder would be ours
+    settings = _settings()
+    logs.configure()
+    _allow_open_files(max(OPEN_FILES, 3 * settings.max_connections))
 
     import uvicorn
 
     from app.api.connection import Connection
+    from app.api.crowd import Crowd
     from app.main import create_app
     from app.metrics import SHARED_FOLDER
 
@@ -40,12 +46,12 @@ def serve(**flags: object) -> None:
             folder = tempfile.TemporaryDirectory(prefix="moonfit-metrics-")
             os.environ[SHARED_FOLDER] = cleanup.enter_context(folder)
         uvicorn.run(
-            (lambda: app) if settings.workers == 1 else "app.server:create_worker_app",
+            partial(_tuned_for, app) if settings.workers == 1 else "app.server:create_worker_app",
             factory=True,
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
-            http=Connection,
+            http=partial(Connection, crowd=Crowd(settings)),  # type: ignore[arg-type]
             ws="none",
             log_config=None,
             access_log=False,
@@ -62,4 +68,32 @@ def create_worker_app() -> object:
     from app.main import create_app
 
     die_with_parent()
-    return create_app()
+    logs.configure()
+    return _tuned_for(create_app())
+
+
+def _settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        detail = f"MOONFIT_{str(first['loc'][0]).upper()}: {first['msg']}."
+        raise BadInput("invalid_setting", detail) from None
+
+
+def _allow_open_files(wanted: int) -> None:
+    now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = wanted if most == resource.RLIM_INFINITY else min(wanted, most)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(now, allowed), most))
+
+
+def _tuned_for(app: object) -> object:
+    from threadpoolctl import threadpool_limits
+
+    forkserver.set_forkserver_preload(PRELOADED)  # so that a worker is ready in milliseconds
+    forkserver.ensure_running()
+    threadpool_limits(1, "blas")
+    gc.freeze()  # or each full collection would walk all that was imported, and stall requests
+    gc.set_threshold(20_000)  # a batch of requests in flight is no sign of garbage
+    return app

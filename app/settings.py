@@ -20,6 +20,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.limits import MIB, Limits
 
+ROOT_PATH = r"^(/[A-Za-z0-9_.~-]+)*/?$"
 CGROUP = Path("/sys/fs/cgroup")
 CPU_QUOTA_FILES = [["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]]  # v2, v1
 
@@ -60,6 +61,10 @@ class Settings(BaseSettings, Limits):
 
     cache_bytes: PositiveInt = 256 * MIB
     body_timeout: PositiveFloat = 10
+    reply_timeout: PositiveFloat = 30
+    keep_alive: PositiveFloat = 620  # Google's load balancer, the most patient, keeps 600
+    max_connections: PositiveInt = 2048
+    root_path: str = Field("", pattern=ROOT_PATH)
     log_requests: bool = True
 
     @property

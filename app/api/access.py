@@ -2,16 +2,19 @@
 
 import hmac
 import logging
+import os
 import re
 import secrets
 import sys
 from functools import lru_cache
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
 from platformdirs import user_data_dir
 from starlette.types import Scope
 
+from app.api import sockets
+from app.api.connection import KNOWN
 from app.errors import Forbidden, Unauthorized
 from app.settings import Settings
 from app.store.folder import Folder
@@ -19,16 +22,16 @@ from app.store.folder import Folder
 log = logging.getLogger(__name__)
 
 KEY_FILE = "api-key"
-OPEN_PATH = re.compile(r"/|/(v2/)?health(/.*)?|/docs|/openapi\.json|/static(-docs)?/.*")
+OPEN_PATH = re.compile(r"/|/(v2/)?health(/.*)?|/docs(/.*)?|/openapi\.json|/static(-docs)?/.*")
 PREDICT_PATH = re.compile(r"/predict|/v2(/.*)?")
 LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
-PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"via")
+PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"via", b"x-real-ip")
 
 
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._enabled = settings.auth == "on"
-        self._trusts_locals = settings.api_key is None
+        self._trusts_owner = settings.api_key is None
         self._predict_key = (
             settings.predict_key and settings.predict_key.get_secret_value().encode()
         )
@@ -43,9 +46,12 @@ class Access:
             )
 
     def check(self, scope: Scope, path: str, headers: dict[bytes, bytes]) -> None:
-        if not self._enabled or (self._trusts_locals and _is_local(scope, headers)):
+        """A request that shows a key has that key's rights and no more, wherever it is from."""
+        if not self._enabled:
             return
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+        if not given and self._trusts_owner and _is_direct(scope, headers) and _is_owners(scope):
+            return
         given = given.strip() if scheme.lower() == b"bearer" else b""
         if (given and hmac.compare_digest(given, self._key)) or OPEN_PATH.fullmatch(path):
             return
@@ -58,30 +64,44 @@ class Access:
             raise Forbidden("predict_only", "This key can only predict. Use the main key.")
 
 
-def _is_local(scope: Scope, headers: dict[bytes, bytes]) -> bool:
-    """From this machine, and neither through a proxy nor at the bidding of some other site."""
-    host, client = headers.get(b"host", b""), scope.get("client")
-    if not (client and _is_loopback(client[0], host)):
+def _is_direct(scope: Scope, headers: dict[bytes, bytes]) -> bool:
+    """Neither through a proxy, which may run as the same user, nor at some other site's bidding."""
+    if scope["http_version"] == "1.0":  # the one mark that a bare `proxy_pass` of nginx leaves
         return False
-    if (origin := headers.get(b"origin")) and origin.partition(b"://")[2] != host:
-        return False
-    return not any(name.startswith(PROXY_HEADERS) for name in headers)
+    return _are_direct(headers.get(b"host", b""), headers.get(b"origin"), *headers)
 
 
-@lru_cache(256)
-def _is_loopback(client: str, host: bytes) -> bool:
+@lru_cache(64)
+def _are_direct(host: bytes, origin: bytes | None, *names: bytes) -> bool:
+    if not LOOPBACK_HOST.fullmatch(host) or (origin and origin.partition(b"://")[2] != host):
+        return False
+    return not any(name.startswith(PROXY_HEADERS) for name in names)
+
+
+def _is_owners(scope: Scope) -> bool:
+    """Whether the connection is over loopback and, where the system tells, the service's user's."""
+    known: dict[str, bool] = scope.get(KNOWN, {})
+    if "is_owners" not in known:
+        client, server = _address(scope.get("client")), _address(scope.get("server"))
+        is_owners = bool(client and client.is_loopback)
+        if is_owners and server and sockets.owners_are_known():  # a test's transport has no socket
+            is_owners = sockets.owner(scope["client"], scope["server"]) == os.geteuid()
+        known["is_owners"] = is_owners
+    return known["is_owners"]
+
+
+def _address(end: sockets.Address | None) -> IPv4Address | IPv6Address | None:
     try:
-        address = ip_address(client.removeprefix("::ffff:"))
+        return end and ip_address(end[0].removeprefix("::ffff:"))
     except ValueError:
-        return False
-    return address.is_loopback and bool(LOOPBACK_HOST.fullmatch(host))
+        return None
 
 
 def _generated_key(store: str) -> bytes:
     folder = Folder(Path(user_data_dir("moonfit") if "://" in store else store))
     new = secrets.token_urlsafe(32).encode() + b"\n"
     key = folder.update(KEY_FILE, lambda old: old if old and old.strip() else new).strip()
-    log.info("Clients on other machines need the key in %s", folder.root / KEY_FILE)
+    log.info("Other users and machines need the key in %s", folder.root / KEY_FILE)
     if sys.stderr.isatty():
         print(f"Key: {key.decode()}", file=sys.stderr)
     return key

@@ -46,9 +46,13 @@ async def receive(request: Request, settings: Settings, limit_name: str) -> Payl
     if arrival.is_complete and not (is_form or is_deflated or first.startswith(GZIP_MAGIC)):
         return Payload(first, media_type, charset, None, _grouped(pairs))  # most predictions
     chunks = _unzipped(arrival.chunks(first), limit, is_deflated)
-    if is_form:
-        return await _upload(request, chunks, pairs, limit)
-    return Payload(await _gather(chunks), media_type, charset, None, _grouped(pairs))
+    try:
+        if is_form:
+            return await _upload(request, chunks, pairs, limit)
+        return Payload(await _gather(chunks), media_type, charset, None, _grouped(pairs))
+    except OSError as error:
+        detail = f"The body cannot be kept in the temporary folder (TMPDIR): {error.strerror}."
+        raise Unavailable("no_room_for_body", detail) from error
 
 
 async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
@@ -90,10 +94,10 @@ class _Arrival:
         message = await (request.receive() if ARRIVED in request.scope else self._in_time())
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        chunk: bytes = message["body"]
+        chunk: bytes = message.get("body", b"")
         self._size += len(chunk)
         self._limit.check(self._size)
-        self.is_complete = not message["more_body"]
+        self.is_complete = not message.get("more_body")
         return chunk
 
     async def chunks(self, first: bytes) -> AsyncIterator[bytes]:
@@ -147,16 +151,24 @@ async def _gather(chunks: AsyncIterator[bytes]) -> bytes | IO[bytes]:
             break
     else:
         return b"".join(head)
-    try:
-        file = tempfile.TemporaryFile()  # noqa: SIM115 - it has no name, so a crash leaves nothing
-        await asyncio.to_thread(file.writelines, head)
-        async for chunk in chunks:
-            await asyncio.to_thread(file.write, chunk)
-        file.flush()
-    except OSError as error:
-        detail = f"The body cannot be kept in {tempfile.gettempdir()}: {error.strerror}."
-        raise Unavailable("no_room_for_body", detail) from error
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - it has no name, so a crash leaves nothing
+    await asyncio.to_thread(file.writelines, head)
+    async for chunk in chunks:
+        await asyncio.to_thread(file.write, chunk)
+    file.flush()
     return file
+
+
+class _FormParser(MultiPartParser):
+    """Fields stay in memory, so it bounds all of them together."""
+
+    _field_bytes = 0
+
+    def on_part_end(self) -> None:
+        self._field_bytes += len(self._current_part.data) + len(self._current_part.field_name)
+        if self._field_bytes > IN_MEMORY_BYTES:
+            raise MultiPartException(f"Its fields are past the limit of {IN_MEMORY_BYTES:,} bytes.")
+        super().on_part_end()
 
 
 async def _upload(
@@ -167,7 +179,7 @@ async def _upload(
 ) -> Payload:
     """A form's one file is the body, and its other fields count as the query."""
     try:
-        form = await MultiPartParser(request.headers, chunks, max_files=1).parse()
+        form = await _FormParser(request.headers, chunks, max_files=1).parse()
     except MultiPartException as error:
         raise BadInput("invalid_form", f"The form cannot be read: {error.message}") from None
     files = [value for _, value in form.multi_items() if isinstance(value, UploadFile)]

@@ -1,13 +1,140 @@
-"""Uvicorn's HTTP connection, which here also tells when a body has arrived in full."""
+"""Uvicorn's HTTP connection, with bounds on what a client may cost before and after a request."""
 
+import asyncio
 from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import httptools
+import orjson
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-ARRIVED = "moonfit.arrived"  # a key of the scope; such a body needs no timer against stalling
+from app.api.crowd import Crowd
+from app.errors import problem_json
+
+# Keys of the scope.
+ARRIVED = "moonfit.arrived"  # the body is whole, and needs no timer against stalling
+KNOWN = "moonfit.known"  # a dictionary that lasts as long as the connection
+
+MAX_HEAD_BYTES = 2**16
+MAX_PIPELINED = 64
+REFUSAL = (
+    b"content-type: application/problem+json\r\nconnection: close\r\ncontent-length: %d\r\n\r\n%s"
+)
 
 
 class Connection(HttpToolsProtocol):
+    def __init__(self, *arguments: Any, crowd: Crowd, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._crowd = crowd
+        self._known: dict[str, Any] = {}
+        self._head_bytes = 0  # at most this many have come since the last of a body
+        self._is_refused = False
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._crowd.enter(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._crowd.leave(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self._is_refused:
+            return
+        self._head_bytes += len(data)
+        try:
+            self.parser.feed_data(data)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                raise _head_too_large()
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+        except httptools.HttpParserError as error:
+            cause = error.__context__
+            self._refuse(cause if isinstance(cause, _Refusal) else _NOT_HTTP)
+        except _Refusal as refusal:
+            self._refuse(refusal)
+        else:
+            if self._is_in_head:
+                self._crowd.hurry(self)
+
+    def on_headers_complete(self) -> None:
+        if self._head_bytes > MAX_HEAD_BYTES and len(self._head()) > MAX_HEAD_BYTES:
+            raise _head_too_large()
+        if self.parser.should_upgrade():
+            return
+        self._head_bytes = 0
+        if len(self.pipeline) >= MAX_PIPELINED:
+            raise _Refusal(429, "too_many_pipelined", "Read the replies before sending more.")
+        if not self._crowd.admit(self, self.url):
+            detail = "Every connection is in use (MOONFIT_MAX_CONNECTIONS). Try again shortly."
+            raise _Refusal(503, "too_many_connections", detail)
+        cast(dict[str, Any], self.scope)[KNOWN] = self._known
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
-        super().on_message_complete()
-        cast(dict[str, Any], self.scope)[ARRIVED] = True
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+            cast(dict[str, Any], self.scope)[ARRIVED] = True
+
+    def on_response_complete(self) -> None:
+        if self.pipeline:
+            super().on_response_complete()
+        elif self in self.connections:  # Uvicorn would set a timer for each request
+            self.flow.resume_reading()
+            self._crowd.rest(self)
+
+    def time_out(self) -> None:
+        if self._is_in_head and not (self._is_refused or self.transport.is_closing()):
+            self._refuse(_Refusal(408, "head_stalled", "The headers stalled (body_timeout)."))
+        self.transport.close()
+
+    @property
+    def _is_in_head(self) -> bool:
+        return bool(self.scope) and "method" not in self.scope
+
+    def _head(self, without: bytes = b"") -> bytes:
+        version = self.parser.get_http_version().encode()
+        start = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, version)
+        lines = [b"%s: %s" % header for header in self.headers if header[0] != without]
+        return b"\r\n".join([start, *lines, b"\r\n"])
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Java and curl offer HTTP/2. The parser then skips the body, so read it all again."""
+        if self.parser.get_method() == b"CONNECT":
+            self._refuse(_NOT_HTTP)
+            return
+        head = self._head(without=b"upgrade")
+        self.parser, self._head_bytes = httptools.HttpRequestParser(self), 0
+        self.data_received(head + rest)
+
+    def _refuse(self, refusal: "_Refusal") -> None:
+        self._is_refused = True
+        unanswered = self.cycle and not self.cycle.response_complete
+        if unanswered and (
+            self.pipeline or self.cycle.response_started or not self.cycle.more_body
+        ):
+            self.cycle.keep_alive = False  # the replies that are due go out, and are the last
+            return
+        body = orjson.dumps(problem_json(*refusal.args))
+        self.transport.write(STATUS_LINE[refusal.args[0]] + REFUSAL % (len(body), body))
+        if unanswered:
+            self.cycle.disconnected = True
+            self.transport.close()
+        else:  # closing on bytes still unread would reset the connection, and lose the reply
+            self.transport.write_eof()
+            self._crowd.hurry(self)
+
+
+class _Refusal(Exception):
+    """Its arguments are a status, a code and a sentence."""
+
+
+_NOT_HTTP = _Refusal(400, "invalid_http", "This is not a valid HTTP/1.1 request.")
+
+
+def _head_too_large() -> _Refusal:
+    detail = f"The address and headers are past the limit of {MAX_HEAD_BYTES:,} bytes."
+    return _Refusal(431, "headers_too_large", detail)

@@ -1,6 +1,6 @@
 """What every request passes: an id, the access check, one shape for errors, a count, a log line.
 
-These are plain ASGI middleware, as they sit on the path of every prediction.
+This is plain ASGI middleware, as it sits on the path of every prediction.
 """
 
 import asyncio
@@ -8,23 +8,19 @@ import itertools
 import re
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
-from fastapi.routing import APIRoute
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app import metrics
 from app.api.access import Access
 from app.api.request_log import RequestLog
 from app.errors import Problem, Unavailable, fault
 
 REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
-METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 CLIENT_LEFT = 499  # as nginx logs it
 
 
@@ -44,7 +40,7 @@ def problem_response(
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, access: Access, request_log: RequestLog | None) -> None:
+    def __init__(self, app: ASGIApp, access: Access, request_log: RequestLog) -> None:
         self._app, self._access, self._request_log = app, access, request_log
         self._ids = itertools.count(secrets.randbits(63))
 
@@ -75,44 +71,7 @@ class Gateway:
             if status == CLIENT_LEFT:  # nothing has been sent yet
                 response = problem_response(scope, problem.to_json(), problem.headers)
                 await response(scope, receive, send_with_id)
-        seconds = time.perf_counter() - started
-        method = scope["method"] if scope["method"] in METHODS else "other"
-        count, observe = _meters(getattr(scope.get("route"), "path", "other"), method, status)
-        count()
-        observe(seconds)
-        if self._request_log:  # never the query or the headers: they may hold keys or cells
-            self._request_log.write(
-                {
-                    "time": time.time(),
-                    "level": "info",
-                    "request_id": request_id.decode(),
-                    "method": method,
-                    "path": path[:200],
-                    "status": status,
-                    "ms": int(seconds * 1e6) / 1000,
-                }
-            )
-
-
-class Shortcut:
-    """Calls the endpoints of `routes`, which take the bare request, without FastAPI's router.
-
-    The router costs more than a prediction does. It still has the routes, and describes them.
-    """
-
-    def __init__(self, app: ASGIApp, routes: Sequence[APIRoute]) -> None:
-        self._app, self._routes = app, routes
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "POST":
-            path = route_path(scope)
-            for route in self._routes:
-                if match := route.path_regex.match(path):
-                    scope["route"], scope["path_params"] = route, match.groupdict()
-                    response = await route.endpoint(Request(scope, receive))
-                    await response(scope, receive, send)
-                    return
-        await self._app(scope, receive, send)
+        self._request_log.add(scope, path, request_id, status, time.perf_counter() - started)
 
 
 def _as_problem(error: BaseException, request_id: str) -> Problem:
@@ -123,10 +82,3 @@ def _as_problem(error: BaseException, request_id: str) -> Problem:
             "server_stopped", "The server stopped before it could finish. Try again."
         )
     return fault(error, request_id)
-
-
-@cache
-def _meters(
-    route: str, method: str, status: int
-) -> tuple[Callable[[], None], Callable[[float], None]]:
-    return metrics.REQUESTS.labels(route, method, status).inc, metrics.LATENCY.labels(route).observe

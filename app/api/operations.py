@@ -1,5 +1,7 @@
 """Routes for whoever runs the service: probes and metrics."""
 
+import asyncio
+
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -25,6 +27,7 @@ def readiness(service: Services) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def prometheus() -> Response:
+async def prometheus(service: Services) -> Response:
     """Requests, latency, rows, jobs and the queue, for Prometheus."""
-    return Response(metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    service.request_log.flush()
+    return Response(await asyncio.to_thread(metrics.render), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,10 +1,14 @@
-"""The web page's files."""
+"""The web page and `/docs`. Their addresses are relative, and so hold under any path prefix."""
 
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
+
+from app.api.proxies import prefix
 
 FOLDER = Path(__file__).parent.parent / "web"
 HEADERS = {
@@ -32,3 +36,27 @@ def add_page(app: FastAPI) -> None:
 
     app.add_route("/", index, include_in_schema=False)
     app.mount("/static", files)
+
+
+def add_docs(app: FastAPI) -> None:
+    async def docs(_: Request) -> Response:
+        return get_swagger_ui_html(
+            openapi_url="docs/openapi.json",
+            title="moonfit's API",
+            swagger_js_url="static-docs/swagger-ui-bundle.js",
+            swagger_css_url="static-docs/swagger-ui.css",
+            swagger_favicon_url="static/icon.svg",
+            swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        )
+
+    async def schema(request: Request) -> Response:
+        return JSONResponse(app.openapi() | {"servers": [{"url": prefix(request) or "/"}]})
+
+    async def schema_for_docs(_: Request) -> Response:
+        # Browsers resolve a relative server, but not every generator of clients does.
+        return JSONResponse(app.openapi() | {"servers": [{"url": ".."}]})
+
+    routes = {"/docs": docs, "/docs/openapi.json": schema_for_docs, "/openapi.json": schema}
+    for path, endpoint in routes.items():
+        app.add_route(path, endpoint, include_in_schema=False)
+    app.mount("/static-docs", StaticFiles(packages=[("fastapi_offline", "static")]))

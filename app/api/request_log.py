@@ -1,32 +1,61 @@
-"""One line of JSON for each request."""
+"""Each request counted, and logged as a line of JSON: ten times a second, for all since."""
 
 import asyncio
 import select
 import sys
+import time
+from collections import Counter
 from contextlib import suppress
-from typing import Any
 
 import orjson
+from starlette.types import Scope
+
+from app import metrics
 
 FLUSH_SECONDS = 0.1
+METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 
 
 class RequestLog:
-    """Buffered, and past `logging`, which would cost a quarter of a prediction."""
+    """Past `logging`, which would cost a quarter of a prediction."""
 
-    def __init__(self) -> None:
-        # Writes up to PIPE_BUF are atomic, so the lines of several processes never mix.
-        self._stream = open(sys.stderr.fileno(), "wb", select.PIPE_BUF, closefd=False)  # noqa: SIM115
-        self._flush_is_due = False
+    def __init__(self, writes_lines: bool) -> None:
+        self._writes_lines = writes_lines
+        self._entries: list[tuple[str, str, str, bytes, int, float, float]] = []
 
-    def write(self, line: dict[str, Any]) -> None:
-        with suppress(OSError):  # a full disk or a closed pipe is no reason to fail requests
-            self._stream.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
-        if not self._flush_is_due:
-            self._flush_is_due = True
+    def add(self, scope: Scope, path: str, request_id: bytes, status: int, seconds: float) -> None:
+        """Keeps neither the query nor the headers: they may hold keys or cells."""
+        if not self._entries:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
+        route = getattr(scope.get("route"), "path", "other")
+        method = scope["method"] if scope["method"] in METHODS else "other"
+        self._entries.append((route, method, path, request_id, status, seconds, time.time()))
 
     def flush(self) -> None:
-        self._flush_is_due = False
-        with suppress(OSError):
-            self._stream.flush()
+        entries, self._entries = self._entries, []
+        counts = Counter((route, method, status) for route, method, _, _, status, _, _ in entries)
+        for labels, count in counts.items():
+            metrics.REQUESTS.labels(*labels).inc(count)
+        observers = {route: metrics.LATENCY.labels(route).observe for route, _, _ in counts}
+        lines = []
+        for route, method, path, request_id, status, seconds, ended in entries:
+            observers[route](seconds)
+            line = {
+                "time": ended,
+                "level": "info",
+                "request_id": request_id.decode(),
+                "method": method,
+                "path": path[:200],
+                "status": status,
+                "ms": int(seconds * 1e6) / 1000,
+            }
+            lines.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+        if lines and self._writes_lines:
+            _write(lines)
+
+
+def _write(lines: list[bytes]) -> None:
+    step = select.PIPE_BUF // max(map(len, lines)) or 1  # so that processes' lines never mix
+    with suppress(OSError):  # a full disk or a closed pipe is no reason to fail requests
+        for start in range(0, len(lines), step):
+            sys.stderr.write(b"".join(lines[start : start + step]).decode())

@@ -1,14 +1,12 @@
 """The collaborators that routes work with, made once for each server process."""
 
 import asyncio
-import gc
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Path, Request
-from threadpoolctl import threadpool_limits
 
 from app.api.asking import Answerer
 from app.api.request_log import RequestLog
@@ -32,7 +30,7 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.blobs = open_blobs(settings.store)
-        self.request_log = RequestLog() if settings.log_requests else None
+        self.request_log = RequestLog(settings.log_requests)
         self.registry = Registry(self.blobs)
         self.registry.finish_deletes()
         self.ledger = Ledger(self.blobs)
@@ -45,15 +43,10 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         threads = ThreadPoolExecutor(STORE_THREADS + 2 * self.settings.job_slots)
         asyncio.get_running_loop().set_default_executor(threads)
-        pool.warm_up()
-        gc.freeze()  # or each full collection would walk all that was imported, and stall requests
-        gc.set_threshold(20_000)  # a batch of requests in flight is no sign of garbage
-        with threadpool_limits(1, "blas"):
-            yield
+        yield
         await self.jobs.close()
         await self.helpers.close()
-        if self.request_log:
-            self.request_log.flush()
+        self.request_log.flush()
 
     def check_store(self) -> None:
         if self.blobs.get(MARKER) is None:

@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from app.api import body
 from app.api.documentation import JobReply, TrainReply, takes_table
+from app.api.proxies import prefix
 from app.api.service import Service, Services
 from app.errors import Problem
 from app.store.ledger import Job
@@ -74,7 +75,7 @@ async def train(request: Request, service: Services) -> Response:
         payload.close()
         raise
     if not options.wait:
-        return _job_response(service, job, 202)
+        return _job_response(request, service, job, 202)
     try:
         result = await body.while_connected(request, asyncio.shield(ending))
     except ClientDisconnect:
@@ -82,7 +83,8 @@ async def train(request: Request, service: Services) -> Response:
         raise
     if isinstance(result, Problem):
         raise result
-    return Response(result, 201, {"Location": f"/models/{job.model}"}, "application/json")
+    location = f"{prefix(request)}/models/{job.model}"
+    return Response(result, 201, {"Location": location}, "application/json")
 
 
 @router.post("/columns", openapi_extra=takes_table(PreviewOptions, {"Record": {"X": {"age": 41}}}))
@@ -100,18 +102,19 @@ def list_jobs(service: Services, limit: Annotated[int, Query(ge=1, le=1000)] = 1
 
 
 @router.get("/jobs/{id}", response_model=JobReply)
-def get_job(id: JobId, service: Services) -> Response:
+def get_job(id: JobId, request: Request, service: Services) -> Response:
     """A job's progress and loss curve so far, and in the end its result or its error."""
-    return _job_response(service, service.ledger.get(id))
+    return _job_response(request, service, service.ledger.get(id))
 
 
 @router.delete("/jobs/{id}", response_model=JobReply)
-async def cancel_job(id: JobId, service: Services) -> Response:
+async def cancel_job(id: JobId, request: Request, service: Services) -> Response:
     """Cancel a job. One that has ended, or is storing its model, stays as it is."""
-    return await asyncio.to_thread(_job_response, service, await service.jobs.cancel(id))
+    return await asyncio.to_thread(_job_response, request, service, await service.jobs.cancel(id))
 
 
-def _job_response(service: Service, job: Job, status: int = 200) -> Response:
+def _job_response(request: Request, service: Service, job: Job, status: int = 200) -> Response:
     result = orjson.Fragment(service.ledger.result(job) or b"null")
     content = orjson.dumps(job.model_dump() | {"result": result})
-    return Response(content, status, {"Location": f"/jobs/{job.id}"}, "application/json")
+    location = f"{prefix(request)}/jobs/{job.id}"
+    return Response(content, status, {"Location": location}, "application/json")

@@ -6,10 +6,8 @@ ready in milliseconds. One that has been idle for a while exits, and its memory 
 
 import asyncio
 import multiprocessing
-import os
 import signal
 from collections.abc import Callable
-from multiprocessing import forkserver
 from multiprocessing.reduction import send_handle
 from typing import Any, TypeVar, cast
 
@@ -21,13 +19,6 @@ Result = TypeVar("Result")
 Report = Callable[..., None]  # is called in a thread, and the task waits while it blocks
 
 IDLE_SECONDS = 5.0
-PRELOADED = ["app.jobs.worker", "app.work.training", "app.work.inference", "app.work.transfer"]
-
-
-def warm_up() -> None:
-    os.environ["PYTHONSAFEPATH"] = "1"  # or an app.py in the current folder would pass for ours
-    forkserver.set_forkserver_preload(PRELOADED)
-    forkserver.ensure_running()
 
 
 class Pool:

@@ -1,8 +1,13 @@
+import os
+import socket
 import stat
+import subprocess
 
 import httpx
+import psutil
 import pytest
 
+from app.api import sockets
 from tests.samples import ok, predict, problem, quick, train
 from tests.server import eventually
 
@@ -15,6 +20,7 @@ NOT_LOCAL = [
     {"Forwarded": "for=192.0.2.1"},
     {"X-Forwarded-For": "127.0.0.1"},
     {"X-Forwarded-Proto": "https"},
+    {"X-Real-IP": "127.0.0.1"},
     {"Via": "1.1 proxy"},
 ]
 
@@ -35,6 +41,40 @@ def test_all_but_a_local_user_need_the_generated_key(server, client, headers):
             "/models", headers=headers | bearer((server.store / "api-key").read_text().strip())
         )
     )
+
+
+def test_a_shown_key_gives_its_own_rights_even_to_the_services_user(start):
+    client = start(predict_key="predict-secret").client
+    train(client, quick("m"))
+    problem(client.delete("/models/m", headers=bearer("predict-secret")), 403)
+    problem(client.get("/models", headers=bearer("wrong")), 401)
+    ok(client.get("/v2/models/m/ready", headers=bearer("predict-secret")))
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux tells")
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2"])
+def test_a_socket_has_an_owner_only_while_it_is_held(host):
+    with socket.create_server((host, 0)) as listener:
+        with socket.create_connection(listener.getsockname()) as connection:
+            ends = connection.getsockname(), connection.getpeername()
+            assert sockets.owners_are_known()
+            assert sockets.owner(*ends) == os.geteuid()
+        assert sockets.owner(*ends) is None
+        assert sockets.owner(listener.getsockname(), (host, 1)) is None
+
+
+@pytest.mark.slow
+def test_another_user_of_the_machine_needs_the_key(server):
+    def status(*options):
+        as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+        command = ["sudo", "--non-interactive"] * bool(os.geteuid()) + as_nobody
+        command += ["curl", "-s", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}"]
+        run = subprocess.run([*command, *options, f"{server.url}/models"], capture_output=True)
+        return run.stdout or pytest.skip("cannot become another user")
+
+    assert status() == b"401"
+    key = (server.store / "api-key").read_text().strip()
+    assert status("-H", f"Authorization: Bearer {key}") == b"200"
 
 
 def test_the_services_own_page_is_local(server, client):

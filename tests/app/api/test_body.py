@@ -87,10 +87,29 @@ def test_a_client_that_leaves_mid_body_leaves_nothing_open(strict):
 
 @pytest.mark.skipif(not psutil.LINUX, reason="caps memory with prlimit")
 def test_a_huge_body_is_refused_under_a_cap_on_memory(start):
-    server = start()
+    server = start(max_predict_bytes=128 * 2**20)
     train(server.client, quick("m"))
     predict(server.client, "m")
     cap = server.process.memory_info().data + 150_000_000
     server.process.rlimit(psutil.RLIMIT_DATA, (cap, cap))
     problem(server.client.post("/predict", content=(b" " * 10**6 for _ in range(200))), 413)
     predict(server.client, "m")
+
+
+def test_a_forms_fields_are_bounded_together(client):
+    form = client.build_request(
+        "POST", "/train", data={"ignore": ["a" * 600_000] * 9}, files={"file": b"a\n1\n"}
+    )
+    headers = {"Content-Type": form.headers["content-type"]} | GZIP
+    response = client.post("/train", content=gzip.compress(form.read()), headers=headers)
+    assert "fields are past the limit" in problem(response, 422)["detail"]
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="fills the folder with prlimit")
+@pytest.mark.parametrize("way", ["content", "files"])
+def test_a_full_temporary_folder_is_named(strict, way):
+    body, limit = b"1" * 2_500_000, strict.process.rlimit(psutil.RLIMIT_FSIZE)
+    strict.process.rlimit(psutil.RLIMIT_FSIZE, (1_500_000, limit[1]))
+    response = strict.client.post("/columns", **{way: {"file": body} if way == "files" else body})
+    strict.process.rlimit(psutil.RLIMIT_FSIZE, limit)
+    assert "TMPDIR" in problem(response, 503)["detail"]

@@ -37,7 +37,7 @@ def test_unknown_routes_and_methods_get_problem_json(client):
 def test_the_pages_need_no_network(client):
     assets = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
     assert len(assets) >= 2
-    assert all(asset.startswith("/") and client.get(asset).is_success for asset in assets)
+    assert all("//" not in asset and client.get(asset).is_success for asset in assets)
 
 
 def test_replies_to_generated_requests_match_the_schema(start, tmp_path):
