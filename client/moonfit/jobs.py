@@ -40,6 +40,9 @@ class Job(Reply):
         except KeyboardInterrupt:
             self.cancel()._follow(lambda job, seconds: None)
             raise
+        except Error as error:
+            error.detail += f" Job {self['id']} may still be running."
+            raise
         if self["status"] == "cancelled":
             raise Error("cancelled", "The job was cancelled.")
         if self["status"] == "failed":

@@ -6,6 +6,7 @@ from typing import Any
 from moonfit.text import harmless, number, table
 
 TOP_FEATURES = 8
+NOT_SCORES = ("positive", "split", "split_column")
 HELD_OUT = {
     "random": "rows held out at random",
     "time": "later rows, by {}",
@@ -113,7 +114,7 @@ def _scores(columns: list[tuple[str, Metrics]]) -> list[str]:
 
 
 def _is_score(name: str, value: object) -> bool:
-    return isinstance(value, float | None) and name not in ("positive", "split_column")
+    return isinstance(value, float | None) and name not in NOT_SCORES
 
 
 def _rows_measured(metrics: Metrics) -> str:

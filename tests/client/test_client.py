@@ -75,6 +75,8 @@ def test_a_report_says_what_was_measured_and_why_a_version_was_held_back(service
     assert str(report).startswith(f"Trained {model}, version {report.version} (not live)\n")
     assert str(report).endswith(f"\nHeld back: {report.held_back}")
     assert "\nMeasured on the rows that it learnt from" in repr(report)
+    scores = str(report).partition("\nmetric")[2].partition("\nMeasured")[0].splitlines()[1:]
+    assert [line.split()[0] for line in scores] == ["rmse", "mae", "r2"]
 
 
 def test_a_job_is_followed_or_cancelled(service, name):

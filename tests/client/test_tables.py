@@ -138,10 +138,24 @@ def test_one_record_and_a_path(service, report, answers):
 
 
 def test_kept_columns_and_intervals_stand_beside_the_predictions(service, prices):
-    got = service.predict(prices, sales(), keep=["shop", "zoned"], coverage=0.8)
-    assert list(got) == ["shop", "zoned", "prediction", "low", "high"]
+    got = service.predict(prices, sales(), keep=["shop", "zoned"], coverage=0.8, quantiles=[0.5])
+    assert list(got) == ["shop", "zoned", "prediction", "low", "high", "quantile_0.5"]
     pd.testing.assert_frame_equal(got[["shop", "zoned"]], sales()[["shop", "zoned"]])
     assert (got["low"] < got["high"]).all()
+
+
+def test_a_frames_answer_is_the_services_csv(service, prices):
+    options = {"coverage": 0.8, "quantiles": np.array([0.1, 0.95])}
+    with service.predict_file(prices, sales(), **options) as pieces:
+        csv = pd.read_csv(io.BytesIO(b"".join(pieces))).drop(columns="row")
+    got = service.predict(prices, sales(), **options)
+    pd.testing.assert_frame_equal(got.reset_index(drop=True), csv)
+
+
+def test_a_label_that_is_not_text_can_be_the_positive_one(service):
+    report = service.train(sales(), target="sold", positive=np.False_, **QUICK)
+    assert "speak of the class False." in str(report)
+    assert not service.predict(report.model, sales(), threshold=1e-9)["prediction"].any()
 
 
 @pytest.mark.filterwarnings("error")
