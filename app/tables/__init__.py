@@ -3,10 +3,11 @@
     bytes --read_json, read_file--> Sheet --read_for_training--> Schema + Table + Target
                                     Sheet --read_for_prediction--> Table
 
-`formats` only split cells. Types are decided in `infer_types`, and cells are read in `column`,
+`formats` only split cells. Types are decided in `infer_types`, and cells are read in `kinds`,
 once for all formats.
 """
 
+from app.tables.changes import reading_change
 from app.tables.for_prediction import read_for_evaluation, read_for_prediction
 from app.tables.for_training import Dataset, read_for_training
 from app.tables.formats.files import read_file, to_utf8
@@ -26,6 +27,7 @@ __all__ = [
     "read_for_prediction",
     "read_for_training",
     "read_json",
+    "reading_change",
     "to_utf8",
     "write_csv",
 ]

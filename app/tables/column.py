@@ -1,23 +1,29 @@
 """A column before it has a type: its different cells, and how to name a row at fault."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from operator import is_not
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from app.errors import BadInput
 from app.tables.cells.amounts import Quantity, quantity
-from app.tables.cells.spelling import Cell, fold, is_gap, key, quote
+from app.tables.cells.spelling import Cell, fold, form, is_gap, key, quote
 from app.tables.cells.times import Moment, moment
-from app.tables.schema import Feature
-from app.tables.sheet import Cells, NestedCellError, Sheet
+from app.tables.schema import Feature, Gap
+from app.tables.sheet import Cells, Listed, NestedCellError, Sheet
 from core.notices import Notice
 from core.table import Array, Indices
 
+BadCells = Literal["refuse", "gap"]
+
+FEWEST_TO_JUDGE = 5  # in fewer rows, any column may happen to be unique or to count up
 SAMPLE = 4096
+_FEW_WORDS = 10
 _BLOCK = 2048
 _MOST_OF_A_KIND = 10
 
@@ -43,12 +49,22 @@ class RawColumn:
     cells: Cells
     sheet: Sheet
     warnings: list[Notice] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)  # the free text of the whole table
+    gaps: tuple[Gap, ...] | None = None  # what means "missing", unless that is left to a guess
+    earlier: Feature | None = None  # how the version before read it, which settles doubts
+    bad_cells: BadCells | None = None  # None in training, where the caller has no such choice
 
     @cached_property
     def distinct(self) -> Distinct:
         try:
             return Distinct(*self.cells.distinct())
         except NestedCellError as nested:
+            if self.bad_cells == "gap" and isinstance(self.cells, Listed):
+                cells = self.cells.cells
+                flat = [None if type(cell) in (list, dict) else cell for cell in cells]
+                count = sum(map(is_not, flat, cells))
+                self.warn("bad_cells", "has lists or objects, which are taken as gaps", count=count)
+                return Distinct(*Listed(flat).distinct())
             problem = "holds a list or an object. Flatten it into columns, or `ignore` it"
             raise self.refuse("nested_cell", nested.index, problem) from None
 
@@ -57,8 +73,22 @@ class RawColumn:
         return list(np.bincount(self.distinct.codes).tolist())
 
     @cached_property
+    def keys(self) -> list[str]:
+        return list(map(key, self.distinct.cells))
+
+    @cached_property
+    def filled(self) -> int:
+        """How many rows are not gaps, were this a column of numbers or dates."""
+        return sum(self.counts[at] for at in self.words_among(()))
+
+    @cached_property
     def quantities(self) -> list[Quantity | None]:
         return list(map(quantity, self.distinct.cells))
+
+    @cached_property
+    def numbers_at(self) -> dict[int, Quantity]:
+        """The distinct cells that are numbers, by their place."""
+        return {at: n for at, n in enumerate(self.quantities) if n and not math.isnan(n.value)}
 
     @cached_property
     def moments(self) -> list[Moment | None]:
@@ -75,17 +105,19 @@ class RawColumn:
 
     @cached_property
     def grouping(self) -> Grouping:
-        cells, codes = self.distinct
-        keys = list(map(key, cells))
-        totals: dict[str, int] = {}
-        spellings: dict[str, Cell] = {}
-        for index in sorted(range(len(cells)), key=self.counts.__getitem__, reverse=True):
-            totals[keys[index]] = totals.get(keys[index], 0) + self.counts[index]
-            spellings.setdefault(keys[index], cells[index])
-        ordered = sorted(sorted(totals.keys() - {""}), key=totals.__getitem__, reverse=True)
-        ranks = {each: rank for rank, each in enumerate(ordered)}
-        merged = np.array([ranks.get(each, -1) for each in keys])[codes]
-        return Grouping(ordered, [spellings[each] for each in ordered], merged)
+        (cells, codes), keys, counts = self.distinct, self.keys, np.array(self.counts)
+        # Sorted as text, equally common values have one order in all formats.
+        by_key = np.array(sorted(np.argsort(-counts, kind="stable").tolist(), key=keys.__getitem__))
+        in_order = np.array(keys, object)[by_key]
+        starts = np.append(True, in_order[1:] != in_order[:-1])
+        totals = np.add.reduceat(counts[by_key], np.flatnonzero(starts))
+        groups = np.argsort(-totals, kind="stable")
+        groups = groups if in_order[0] else groups[groups > 0]
+        ranks, merged = np.full(len(totals), -1), np.empty(len(keys), np.intp)
+        ranks[groups] = np.arange(len(groups))
+        merged[by_key] = ranks[np.cumsum(starts) - 1]
+        leaders = by_key[starts][groups].tolist()
+        return Grouping([keys[at] for at in leaders], [cells[at] for at in leaders], merged[codes])
 
     @cached_property
     def sample(self) -> "RawColumn":
@@ -94,11 +126,41 @@ class RawColumn:
             return self
         sample = RawColumn(self.name, self.cells.take(sample_rows(self.sheet.height)), self.sheet)
         try:
-            cells = sample.distinct.cells
+            return sample if sample.filled > SAMPLE // 20 else self
         except BadInput:
             return self  # which names the right row
-        filled = sum(n for cell, n in zip(cells, sample.counts, strict=True) if not is_gap(cell))
-        return sample if filled > SAMPLE // 20 else self
+
+    def respelled(self, cells: list[Cell]) -> "RawColumn":
+        """The column with these in place of its distinct cells."""
+        return replace(self, cells=Listed([cells[code] for code in self.distinct.codes.tolist()]))
+
+    def without(self, gaps: Sequence[Gap]) -> "RawColumn":
+        """The column with these values blanked."""
+        column, keys = self, set(map(key, gaps))
+        if keys and not keys.isdisjoint(self.keys):
+            pairs = zip(self.distinct.cells, self.keys, strict=True)
+            blank = "" if type(self.distinct.cells[0]) is str else None
+            column = self.respelled([blank if each in keys else cell for cell, each in pairs])
+        return replace(column, gaps=tuple(gaps))
+
+    def words_among(self, readable: Iterable[int]) -> list[int]:
+        """The distinct cells that are neither among these nor gaps."""
+        cells = self.distinct.cells
+        return [at for at in sorted({*range(len(cells))} - {*readable}) if not is_gap(cells[at])]
+
+    def share(self, words: Sequence[int]) -> float:
+        return sum(self.counts[at] for at in words) / max(self.filled, 1)
+
+    def are_few(self, words: Sequence[int], most: float) -> bool:
+        """Whether these are slips: a few, and fewer than the values; or in very few rows."""
+        values = len(self.words_among(words))
+        if not words or values < 2:
+            return not words and values > 0
+        few = len(words) <= _FEW_WORDS and values > len(words)
+        return self.share(words) < most if few else self.share(words) <= 0.05
+
+    def spell_words(self, words: Sequence[int]) -> tuple[str, ...]:
+        return tuple(sorted({fold(self.distinct.cells[at]) for at in words}))
 
     def first_row(self, among: Sequence[int]) -> int:
         """The index of the first row that holds one of these distinct cells."""
@@ -129,15 +191,20 @@ class RawColumn:
     ) -> Array:
         """Give each row its cell's value. One without is refused, unless it stands for a gap."""
         cells, codes = self.distinct
+        if words := set(feature.words):  # what a model took for a gap stays one
+            values = [None if fold(c) in words else v for c, v in zip(cells, values, strict=True)]
         unread = [at for at, value in enumerate(values) if value is None and not is_gap(cells[at])]
-        words = set(feature.words)
-        if strange := [at for at in unread if fold(cells[at]) not in words]:
+        strange = [at for at in unread if form(cells[at]) not in feature.word_forms]
+        if strange and self.bad_cells != "gap":
             first = self.first_row(strange)
-            problem = f"has {quote(self.cell(first))}, which is not {expected}"
-            raise self.refuse(code, first, f"{problem}. Correct it, or leave it empty for a gap")
-        if unread:
-            message = f"has cells that are not {expected}, which are taken as gaps: {{cells}}"
-            self.warn("words_as_gaps", message, unread)
+            problem = f"has {quote(self.cell(first))}, which is not {expected}. Correct it, or "
+            advice = "set `bad_cells` to gap" if self.bad_cells else "leave it empty for a gap"
+            raise self.refuse(code, first, problem + advice)
+        message = f"has cells that are not {expected}, which are taken as gaps: {{cells}}"
+        if known := sorted({*unread} - {*strange}):
+            self.warn("words_as_gaps", message, known)
+        if strange:
+            self.warn("bad_cells", message, strange)
         return np.array(values, np.float64)[codes]
 
 

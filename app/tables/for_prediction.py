@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells.spelling import key, quote
-from app.tables.column import RawColumn, capped, stack
+from app.tables.cells.spelling import key, quote, text
+from app.tables.column import BadCells, RawColumn, capped, stack
 from app.tables.kinds import read, read_alone
-from app.tables.labels import find_labels, warn_of_blanks
+from app.tables.labels import find_labels, pointless, warn_of_blanks
 from app.tables.schema import Label, Schema
 from app.tables.sheet import Header, Sheet
 from core.notices import Notice
@@ -21,7 +21,9 @@ _FEW_ROWS = 8  # up to here, reading cell by cell is quicker than setting up eac
 _SHORT_HEADER = 50_000  # characters
 
 
-def read_for_prediction(schema: Schema, sheet: Sheet) -> tuple[Table, list[Notice]]:
+def read_for_prediction(
+    schema: Schema, sheet: Sheet, bad_cells: BadCells = "refuse"
+) -> tuple[Table, list[Notice]]:
     positions = _positions(schema, sheet)
     cells, warnings = sheet.cells, list(sheet.warnings)
     if isinstance(cells, np.ndarray) and schema.all_numbers:
@@ -30,24 +32,34 @@ def read_for_prediction(schema: Schema, sheet: Sheet) -> tuple[Table, list[Notic
     if not schema.named and sheet.names and _by_position(schema, sheet):
         message = "The model's columns have no names, so the file's are taken in their order."
         warnings.append(Notice("matched_by_position", message))
+    texts: list[str] = []
     if sheet.height <= _FEW_ROWS and not isinstance(cells, tuple):
         rows = cells if isinstance(cells, list) else cells.tolist()
         alone = [
             list(map(read_alone, schema.used, map(row.__getitem__, positions))) for row in rows
         ]
         if not any(None in row for row in alone):
-            return Table(schema.columns, np.array(alone, np.float64)), warnings
+            for at in schema.text_positions:
+                for values, row in zip(alone, rows, strict=True):
+                    values[at] = len(texts) if values[at] == 0 else np.nan
+                    texts.append(text(row[positions[at]]))
+            return Table(schema.columns, np.array(alone, np.float64), texts), warnings
 
     columns = []
     for feature, position in zip(schema.used, positions, strict=True):
-        column = RawColumn(feature.name, sheet.column(position), sheet)
+        column = RawColumn(
+            feature.name, sheet.column(position), sheet, warnings, texts, bad_cells=bad_cells
+        )
         columns.append(read(column, feature))
-        warnings += column.warnings
-    return Table(schema.columns, stack(columns)), capped(warnings)
+    return Table(schema.columns, stack(columns), texts), capped(warnings)
 
 
 def read_for_evaluation(
-    schema: Schema, sheet: Sheet, y: Sequence[Any] | None = None, target: str | None = None
+    schema: Schema,
+    sheet: Sheet,
+    y: Sequence[Any] | None = None,
+    target: str | None = None,
+    bad_cells: BadCells = "refuse",
 ) -> tuple[Table, Target, list[Notice]]:
     """Rows to measure a model on. Those with no label, or one it cannot give, are left out."""
     if y is None and target is None:
@@ -59,14 +71,17 @@ def read_for_evaluation(
             raise _wrong_width(sheet, names)
         sheet = replace(sheet, names=tuple(names))
     column, _ = find_labels(sheet, y, target)
+    column.bad_cells = bad_cells
     if schema.classes is None:
         values = read(column, schema.outcome)
         warn_of_blanks(column, values)
     else:
-        values = _class_codes(column, schema.classes, schema.outcome.kind == "number")
+        values = _class_codes(
+            column.without(schema.outcome.gaps), schema.classes, schema.outcome.kind == "number"
+        )
     rows = np.flatnonzero(values >= 0 if schema.classes else ~np.isnan(values))
     table, warnings = read_for_prediction(
-        schema, sheet if len(rows) == sheet.height else sheet.take(rows)
+        schema, sheet if len(rows) == sheet.height else sheet.take(rows), bad_cells
     )
     kept = values[rows].astype(np.intp) if schema.classes else values[rows]
     return table, Target(kept, len(schema.classes or ())), warnings + column.warnings
@@ -75,6 +90,7 @@ def read_for_evaluation(
 def _class_codes(column: RawColumn, classes: list[Label], numeric: bool) -> Array:
     """Each row's class: NaN if it has no label, and -1 if the model lacks it."""
     known = {key(label): float(code) for code, label in enumerate(classes)} | {"": np.nan}
+    known = {pointless(label): code for label, code in known.items()} | known
     cells = column.distinct.cells
     if numeric:
         numbers = column.quantities
@@ -82,7 +98,7 @@ def _class_codes(column: RawColumn, classes: list[Label], numeric: bool) -> Arra
             number.value if number and key(cell) not in known else cell
             for cell, number in zip(cells, numbers, strict=True)
         ]
-    codes = [known.get(key(cell), -1) for cell in cells]
+    codes = [known.get(key(cell), known.get(pointless(key(cell)), -1)) for cell in cells]
     values = np.array(codes, np.float64)[column.distinct.codes]
     warn_of_blanks(column, values)
     if unknown := [at for at, code in enumerate(codes) if code == -1]:

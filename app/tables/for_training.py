@@ -1,6 +1,6 @@
 """From a sheet and the options of a training to what the fit learns from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
@@ -10,12 +10,12 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.tables.cells.spelling import quote
 from app.tables.class_options import choose_positive, weigh_classes
-from app.tables.column import RawColumn, capped, stack
-from app.tables.infer_types import FEWEST_TO_JUDGE, ignored, infer
+from app.tables.column import FEWEST_TO_JUDGE, RawColumn, capped, stack
+from app.tables.infer_types import ignored, infer
 from app.tables.kinds import numbers
 from app.tables.labels import find_labels, read_labels, warn_of_blanks
 from app.tables.leaks import find_leaks
-from app.tables.schema import Feature, Label, Schema, Task
+from app.tables.schema import Feature, Gap, Label, Schema, Task
 from app.tables.sheet import UNNAMED, Header, Sheet, check_size
 from core.notices import Notice
 from core.table import Array, Indices, Kind, Mask, Table, Target
@@ -30,6 +30,7 @@ class ColumnOptions(Protocol):
     task: Task | None
     ignore: list[str] | None
     types: dict[str, Kind] | None
+    gaps: dict[str, list[Gap]] | None
     weight: str | None
     class_weight: Literal["balanced"] | dict[str, float] | None
     group: str | None
@@ -45,8 +46,13 @@ class Dataset:
 
 
 def read_for_training(
-    sheet: Sheet, options: ColumnOptions, limits: Limits, y: Sequence[Any] | None = None
+    sheet: Sheet,
+    options: ColumnOptions,
+    limits: Limits,
+    y: Sequence[Any] | None = None,
+    earlier: Schema | None = None,
 ) -> Dataset:
+    """`earlier` is the version before, whose ways settle what this table leaves open."""
     task, weight, group = options.task, options.weight, options.group
     check_size(sheet.height, sheet.width, limits)
     header = Header(sheet.header)
@@ -56,6 +62,17 @@ def read_for_training(
         task = "classification" if kinds[target_position] == "category" else "regression"
     reasons = _set_aside(header, kinds, options, target_position)
 
+    gaps = {
+        None if y is not None and name == "y" else header.require(name, "gaps"): given
+        for name, given in (options.gaps or {}).items()
+    }
+    texts: list[str] = []
+
+    def prepared(column: RawColumn, position: int | None) -> RawColumn:
+        column.texts, column.earlier = texts, earlier.find(column.name) if earlier else None
+        return column.without(gaps[position]) if position in gaps else column
+
+    labelling = prepared(labelling, target_position)
     labels, classes, outcome = read_labels(labelling, task, limits)
     warn_of_blanks(labelling, labels)
     rows: Indices = np.flatnonzero(~np.isnan(labels))
@@ -80,9 +97,10 @@ def read_for_training(
     goal = replace(goal, positive=choose_positive(options.positive, classes, goal))
 
     positions = [at for at in range(sheet.width) if at != target_position]
-    inputs, matrix = _read_inputs(sheet, rows, positions, kinds, reasons, warnings)
+    columns = ((at, prepared(_column(sheet, at), at)) for at in positions)
+    inputs, matrix = _read_inputs(columns, rows, kinds, reasons, warnings)
     schema = Schema(inputs, sheet.names is not None, classes, outcome, target_position)
-    table = Table(schema.columns, matrix)
+    table = Table(schema.columns, matrix, texts)
     return Dataset(schema, table, goal, capped(warnings + find_leaks(table, goal)))
 
 
@@ -118,17 +136,15 @@ def _set_aside(
 
 
 def _read_inputs(
-    sheet: Sheet,
+    raw: Iterable[tuple[int, RawColumn]],
     rows: Indices,
-    positions: list[int],
     kinds: Mapping[int, str],
     reasons: Mapping[int, str],
     warnings: list[Notice],
 ) -> tuple[tuple[Feature, ...], Array]:
     features: dict[int, Feature] = {}
     columns: dict[int, Array] = {}
-    for position in positions:
-        column = _column(sheet, position)
+    for position, column in raw:
         if position in reasons:
             features[position] = ignored(column.name, reasons[position])
             continue

@@ -1,20 +1,25 @@
 """The target: whether it is classes or numbers, and which rows have one."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_gap, quote, text
+from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_gap, key, quote, text
 from app.tables.column import RawColumn
-from app.tables.kinds import numbers
-from app.tables.schema import Feature, Label
+from app.tables.infer_types import read_first
+from app.tables.kinds import dates, numbers, texts
+from app.tables.schema import Feature, Label, Task
+from app.tables.sentinels import find_cap
 from app.tables.sheet import Header, Listed, Sheet
 from core.table import Array
 
 _MOST_GUESSED_CLASSES = 20
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 class Labels(NamedTuple):
@@ -43,44 +48,44 @@ def find_labels(
     return RawColumn("y", Listed(y), sheet), None
 
 
-def read_labels(column: RawColumn, task: str | None, limits: Limits) -> Labels:
+def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
     if task == "regression":
         return _as_numbers(column, numbers.infer(column, forced=True))
     # Trying the labels as numbers may warn of what then does not happen.
-    trial = RawColumn(column.name, column.cells, column.sheet)
+    trial = replace(column, warnings=[], gaps=column.gaps or (() if task else column.gaps))
     number = numbers.infer(trial)
     if column.sheet.typed and _is_text(column):
         many = len(column.grouping.keys) > max(_MOST_GUESSED_CLASSES, column.sheet.height // 20)
-        if not (number and many and task is None):
-            return _as_classes(column, [text(cell) for cell in column.grouping.spellings], limits)
+        dressed = number and _is_dressed(number) and not _few_kinds(column)
+        if not (number and (many or dressed) and task is None):
+            return _as_classes(column, limits, text)
         column.warn("task_guessed", "holds many numbers written as text, so this is a regression")
-    elif number is None or ((number.words or number.unit) and (task or _few_kinds(column))):
-        keys, spellings, _ = column.grouping
-        booleans = BOOLEANS.keys() >= set(keys)
-        labels: list[Label] = (
-            [*map(BOOLEANS.__getitem__, keys)] if booleans else [*map(text, spellings)]
-        )
-        return _as_classes(column, labels, limits)
+    elif number is None or (_is_dressed(number) and (task or _few_kinds(column))):
+        return _as_classes(column, limits, _label_type(column))
 
-    trial.warnings = column.warnings = column.warnings + trial.warnings
-    labelled = _as_numbers(trial, number)
-    present = labelled.values[~np.isnan(labelled.values)]
+    column.warnings += trial.warnings
+    trial.warnings = column.warnings
+    feature, values = read_first(trial, number)
+    present = values[~np.isnan(values)]
     if task is None and not _look_like_classes(present):
-        return labelled
-    values = np.unique(present)
-    _check_count(column, len(values), limits)
-    if task is None and len(values) > 2:
-        message = f"has {len(values)} repeating whole numbers, which are taken as classes. "
+        return _as_amounts(column, feature, values)
+    distinct = np.unique(present)
+    if distinct.size and np.abs(distinct).max() >= numbers.EXACT and _label_type(column) is _whole:
+        return _as_classes(column, limits, _whole)
+    _check_count(column, len(distinct), len(present), limits)
+    if task is None and len(distinct) > 2:
+        message = f"has {len(distinct)} repeating whole numbers, which are taken as classes. "
         column.warn("task_guessed", message + "If they are amounts, set `task` to regression")
-    codes = np.where(np.isnan(labelled.values), np.nan, values.searchsorted(labelled.values))
-    if values.size and np.abs(values).max() >= 2**53:  # past this, floats merge whole numbers
-        keys = column.grouping.keys
-        if all(key.removeprefix("-").isdecimal() and len(key) < 19 for key in keys):
-            return _as_classes(column, list(map(int, keys)), limits)
+    codes = np.where(np.isnan(values), np.nan, distinct.searchsorted(values))
     classes: list[Label] = [
-        int(v) if v.is_integer() and abs(v) < 2**53 else v for v in values.tolist()
+        int(v) if v.is_integer() and abs(v) < numbers.EXACT else v for v in distinct.tolist()
     ]
-    return Labels(codes, classes, labelled.outcome)
+    return Labels(codes, classes, feature)
+
+
+def pointless(label: str) -> str:
+    """A label without its final point: `yes.` is `yes`."""
+    return label.rstrip(".\N{IDEOGRAPHIC FULL STOP} ") or label
 
 
 def warn_of_blanks(column: RawColumn, values: Array) -> None:
@@ -134,15 +139,43 @@ def _look_like_classes(values: Array) -> bool:
     return bool((values == np.floor(values)).all()) and _repeat(len(np.unique(values)), len(values))
 
 
+def _is_dressed(number: Feature) -> bool:
+    """Whether the labels are more than bare numbers, as the names of classes may be."""
+    return bool(number.words or number.unit or number.abbreviated or number.clock)
+
+
 def _as_numbers(column: RawColumn, feature: Feature | None) -> Labels:
-    feature = feature or Feature(column.name, "number")
-    return Labels(numbers.read(column, feature), None, feature)
+    return _as_amounts(column, *read_first(column, feature or Feature(column.name, "number")))
 
 
-def _as_classes(column: RawColumn, labels: list[Label], limits: Limits) -> Labels:
-    """`labels` stand for the column's groups, in their order."""
-    _check_count(column, len(labels), limits)
-    usual = set(map(text, column.grouping.spellings))
+def _as_amounts(column: RawColumn, feature: Feature, values: Array) -> Labels:
+    if cap := find_cap(values):
+        message = (
+            f"has {cap[1]:,} rows at its highest value, {quote(cap[0])}, which looks like a cap "
+            'and is learnt as it is. If it means "missing", name it in `gaps`'
+        )
+        column.warn("capped_target", message, count=cap[1])
+    return Labels(values, None, feature)
+
+
+def _label_type(column: RawColumn) -> Callable[[Cell], Label]:
+    """Labels are booleans or whole numbers only if all of them are."""
+    keys = column.grouping.keys
+    if BOOLEANS.keys() >= set(map(pointless, keys)):
+        return lambda cell: BOOLEANS[pointless(key(cell))]
+    whole = all(_WHOLE.fullmatch(each) and -(2**63) <= int(each) < 2**63 for each in keys)
+    return _whole if whole else text
+
+
+def _whole(cell: Cell) -> int:
+    return int(key(cell))
+
+
+def _as_classes(column: RawColumn, limits: Limits, typed: Callable[[Cell], Label]) -> Labels:
+    merged = _without_points(column)
+    keys, spellings, codes = merged.grouping
+    _check_count(column, len(keys), int(np.count_nonzero(codes >= 0)), limits)
+    usual = set(map(text, spellings))
     others = [
         at
         for at, cell in enumerate(column.distinct.cells)
@@ -151,18 +184,47 @@ def _as_classes(column: RawColumn, labels: list[Label], limits: Limits) -> Label
     if others:
         message = "spells a label in more than one way, as with {cells}: they are one class"
         column.warn("labels_merged", message, others)
+    labels = list(map(typed, spellings))
     classes = sorted(labels)
     ranks = {label: rank for rank, label in enumerate(classes)}
-    codes = np.array([*map(ranks.__getitem__, labels), np.nan])[column.grouping.codes]
-    return Labels(codes, classes, Feature(column.name, "category"))
+    values = np.array([*map(ranks.__getitem__, labels), np.nan])[codes]
+    return Labels(values, classes, Feature(column.name, "category", gaps=column.gaps or ()))
 
 
-def _check_count(column: RawColumn, count: int, limits: Limits) -> None:
+def _without_points(column: RawColumn) -> RawColumn:
+    """Spell alike the labels that differ only by a final point."""
+    usual: dict[str, Cell] = {}
+    keys, spellings, _ = column.grouping
+    for each, spelling in sorted(zip(keys, spellings, strict=True), key=lambda pair: len(pair[0])):
+        usual.setdefault(pointless(each), spelling)
+    if len(usual) == len(keys):
+        return column
+    return column.respelled([usual.get(pointless(each)) for each in column.keys])
+
+
+def _check_count(column: RawColumn, count: int, rows: int, limits: Limits) -> None:
+    has = f"{quote(column.name)} has {count:,} different labels"
     if count > limits.max_classes:
-        raise BadInput(
-            "too_many_classes",
-            f"{quote(column.name)} has {count:,} different labels, past the limit of "
-            f"{limits.max_classes:,} classes (MOONFIT_MAX_CLASSES). If they are amounts, set "
-            "`task` to regression.",
-            column=column.name,
+        detail = f"{has}, past the limit of {limits.max_classes:,} classes (MOONFIT_MAX_CLASSES)."
+        raise BadInput("too_many_classes", f"{detail} {_likely_cause(column)}", column=column.name)
+    if count > max(_MOST_GUESSED_CLASSES, rows / 2):
+        detail = f"{has} in {rows:,} rows, and classes that hardly repeat cannot be learnt."
+        raise BadInput("unique_labels", f"{detail} {_likely_cause(column)}", column=column.name)
+
+
+def _likely_cause(column: RawColumn) -> str:
+    sample = column.sample
+    words = sample.words_among(sample.numbers_at)
+    if not words and len({number.unit for number in sample.numbers_at.values()}) < 2:
+        return "If they are amounts, set `task` to regression; if ids, choose another `target`."
+    if dates.infer(replace(column, warnings=[])):
+        return "They look like dates. Predict a number instead, such as the days until then."
+    if texts.infer(sample):
+        return "They look like free text, which can be an input. Choose another `target`."
+    if sample.share(words) < 0.8:
+        odd = quote(*(sample.distinct.cells[at] for at in words[:3])) or "several units"
+        return (
+            f"They look like amounts, mixed with {odd}. Correct those, or set `task` to "
+            "regression, which leaves their rows out."
         )
+    return "They look like ids or names. Choose the column to be predicted as the `target`."

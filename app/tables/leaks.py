@@ -26,6 +26,8 @@ def find_leaks(table: Table, target: Target) -> list[Notice]:
 
     leaks = []
     for column, values in zip(table.columns, table.values[rows].T, strict=True):
+        if column.kind == "text":
+            continue
         order = np.argsort(values, kind="stable")
         steps = np.diff(ranks[order])
         unavoidable = len(counts) - 1  # changes of class in a perfect sorting

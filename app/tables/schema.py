@@ -1,16 +1,21 @@
 """What training decided about each column. It is stored with the model, and never changes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import count
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from app.tables.cells.spelling import BOOLEANS, fold, key
+from app.tables.cells.amounts import quantity
+from app.tables.cells.spelling import BOOLEANS, fold, form, key
+from app.tables.cells.times import moment
 from core.table import Column, Kind
 
 Label = bool | int | float | str
+Gap = int | float | str
 Task = Literal["classification", "regression"]
 _LISTED_CATEGORIES = 1_000
 
@@ -23,18 +28,35 @@ class Feature:
     example: int | float | str | None = None
     categories: tuple[str, ...] = ()
     unit: str = ""
+    abbreviated: bool = False  # whether even `5 m` and `5B` are millions and billions
     decimal_comma: bool = False
+    grouped: bool = False  # whether training showed the other mark to part thousands
+    clock: str = ""  # among durations, what 12:30 is; among times, what a bare number is
     day_first: bool | None = None  # None if no date in training left the order open
-    words: tuple[str, ...] = ()  # what stood among numbers or dates, and was taken as a gap
+    words: tuple[str, ...] = ()  # what could not be read in training, and was taken as a gap
+    gaps: tuple[Gap, ...] = ()  # values that mean "missing"
 
     @cached_property
     def codes(self) -> dict[str, float]:
-        """Each category's code, by its key and by the spelling that it is listed in."""
-        codes = {key(category): float(code) for code, category in enumerate(self.categories)}
+        """Each category's code, by its key and, for speed among few, by its listed spelling."""
+        codes: dict[str, float] = dict(zip(map(key, self.categories), count()))
         if codes.keys() <= BOOLEANS.keys():
             codes |= {str(int(BOOLEANS[word])): code for word, code in codes.items()}
-        listed = {category: float(code) for code, category in enumerate(self.categories)}
-        return codes | listed | {"": float("nan")}
+        codes.update(zip(self.categories[:_LISTED_CATEGORIES], count()))
+        codes[""] = math.nan
+        return codes
+
+    @cached_property
+    def word_forms(self) -> frozenset[str]:
+        return frozenset(map(form, self.words))
+
+    @cached_property
+    def markers(self) -> tuple[float, ...]:
+        """The numbers or dates that `gaps` stand for, however a cell spells them."""
+        if self.kind == "date":
+            return tuple(date[0] for date in map(moment, self.gaps) if date and date[0] is not None)
+        numbers = map(quantity, self.gaps if self.kind == "number" else ())
+        return tuple(number.value for number in numbers if number)
 
     def describe(self) -> dict[str, Any]:
         about: dict[str, Any] = {"name": self.name, "type": self.kind}
@@ -43,7 +65,11 @@ class Feature:
         if self.kind == "category":
             about["categories"] = list(self.categories[:_LISTED_CATEGORIES])
             about["distinct"] = len(self.categories)
-        return about | {"example": self.example}
+        details = {
+            "unit": "s" if self.kind == "number" and self.clock else self.unit,
+            "gaps": list(self.gaps),
+        }
+        return about | {"example": self.example} | {k: v for k, v in details.items() if v}
 
 
 @dataclass(frozen=True)
@@ -84,7 +110,20 @@ class Schema:
 
     @cached_property
     def all_numbers(self) -> bool:
-        return all(feature.kind == "number" for feature in self.used)
+        """Whether a matrix of numbers needs no reading."""
+        return all(feature.kind == "number" and not feature.gaps for feature in self.used)
+
+    @cached_property
+    def text_positions(self) -> tuple[int, ...]:
+        return tuple(at for at, feature in enumerate(self.used) if feature.kind == "text")
+
+    def find(self, name: str) -> Feature | None:
+        """The input or target of this name."""
+        return self._by_name.get(fold(name))
+
+    @cached_property
+    def _by_name(self) -> Mapping[str, Feature]:
+        return {fold(feature.name): feature for feature in (self.outcome, *self.inputs)}
 
     def features(self) -> list[dict[str, Any]]:
         return [feature.describe() for feature in self.inputs]

@@ -13,7 +13,8 @@ from pydantic import (
 )
 
 import core
-from app.tables.schema import Label, Task
+from app.tables.column import BadCells
+from app.tables.schema import Gap, Label, Task
 from core.table import Kind
 
 NAME_PATTERN = r"^[a-z0-9_-]{1,64}$"
@@ -37,6 +38,9 @@ JsonText = BeforeValidator(_from_json_text)
 Width = Annotated[int, Field(ge=1, le=65_536)]
 Promote = Annotated[
     bool | None, Field(description="Left out, it goes live unless that would break callers.")
+]
+OnBadCells = Annotated[
+    BadCells, Field(description="With gap, a cell that cannot be read counts as one.")
 ]
 Weight = Annotated[float, Field(ge=0, le=1e12)]
 Threshold = Annotated[
@@ -88,6 +92,7 @@ class EvaluateOptions(TableOptions):
 
     target: str | None = Field(None, description="The column of labels; by default, as trained.")
     threshold: Threshold = None
+    bad_cells: OnBadCells = "refuse"
     version: VersionNumber | None = Field(None, description="By default, the live one.")
 
 
@@ -104,6 +109,7 @@ class PredictOptions(TableOptions, ModelVersion):
         None, description="Adds the numbers that a regression's truth stays below so often."
     )
     threshold: Threshold = None
+    bad_cells: OnBadCells = "refuse"
     keep: Names | None = Field(None, description="Input columns to repeat in a CSV reply.")
 
 
@@ -123,6 +129,9 @@ class TrainOptions(TableOptions):
     ignore: Names | None = Field(None, description="Columns to leave out.")
     types: Annotated[dict[str, Kind] | None, JsonText] = Field(
         None, description="Overrules the inferred types."
+    )
+    gaps: Annotated[dict[str, Annotated[list[Gap], Field(max_length=100)]] | None, JsonText] = (
+        Field(None, description="The values that mean missing in a column; [] overrules a guess.")
     )
     weight: str | None = Field(None, description="The column of row weights.")
     class_weight: Annotated[Literal["balanced"] | dict[str, Weight] | None, JsonText] = None

@@ -89,7 +89,7 @@ class Predict(Question[Rows]):
     def read(self, payload: Payload, limits: Limits) -> Rows:
         schema = self.trained.schema
         sheet = payload.sheet(self.options, schema.names, limits)
-        return Rows(sheet, *tables.read_for_prediction(schema, sheet))
+        return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
 
     def reply(self, rows: Rows, answers: Answers) -> Reply:
         warnings = [notice.to_json() for notice in warnings_of(rows, answers)]
@@ -131,7 +131,7 @@ class Evaluate(Question[Labelled]):
                 f"{limits.max_cells:,} (MOONFIT_MAX_CELLS). Send fewer rows, or raise the limit.",
             )
         table, target, warnings = tables.read_for_evaluation(
-            schema, sheet, payload.labels(), self.options.target
+            schema, sheet, payload.labels(), self.options.target, self.options.bad_cells
         )
         return Labelled(sheet, table, warnings, target)
 

@@ -1,4 +1,4 @@
-"""Numbers as people write them: `12,5`, `1.234,5`, `1 234.5`, `$5`, `12 kg`."""
+"""Numbers as people write them: `12,5`, `1 234.5`, `($5.10)`, `1.2K`, `673 sq. ft.`."""
 
 import math
 import re
@@ -8,51 +8,82 @@ from typing import NamedTuple
 from app.tables.cells.spelling import Cell, is_gap, text
 
 
+class Scale(NamedTuple):
+    """What the start of a unit multiplies by, if it is the `k` of `$5k` and not a unit itself."""
+
+    factor: float
+    unit: str  # what is then left of the unit
+    sure: bool  # `5M` and `$5m` are millions, but `5 m` may be metres
+
+
 class Quantity(NamedTuple):
     value: float
     unit: str = ""
     decimal: str = ""  # the decimal mark that this spelling proves, if it proves one
     doubt: str = ""  # in `1,234` or `1.234`, the mark that `value` took for a decimal one
+    scale: Scale | None = None
+    booked: bool = False  # whether it is negative as accountants write it: `(5)` or `5-`
 
 
 _GAP = Quantity(math.nan)
 _LONGEST = 80
-_TO_ASCII = str.maketrans("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019", "--.,   '")
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF) )"
-_UNIT = r"(?!(?:st|nd|rd|th)$)(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪℃℉㎡])(?:[^\W\d_]|[/²³]){0,11}[23.]?"
-_PARTS = re.compile(
-    rf"([+-]?)({_CURRENCY}?) ?([+-]?)([.,]?\d(?:[\d.,' ]*[\d.])?)([eE][+-]?\d+)? ?({_UNIT})?"
+_TO_ASCII = str.maketrans("\u2212\u2013\uff0d\uff0e\uff0c\u2019\uff08\uff09", "---.,'()")
+_SIGNS = "$€£¥₹₩₽₺₪"
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|AED"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|(?:{_CODES}|kr\.?|Rs\.?|Fr\.)(?![^ ]))"
+_LETTER = rf"(?:[^\W\d_]|[%‰°℃℉㎡{_SIGNS}])"
+_WORD = rf"{_LETTER}(?:{_LETTER}|[/.·]|-(?=[a-z])|(?<=/)100){{0,15}}+[23]?"
+_UNIT = rf"(?!(?:st|nd|rd|th)(?![^ ]))(?:/ ?)?{_WORD}(?: (?:/ ?)?{_WORD}){{0,3}}"
+_AMOUNT = re.compile(
+    rf"([+-]?) ?({_CURRENCY}?) ?([+-]?)([.,]?\d(?:[\d.,' ]*[\d.])?)([eE][+-]?\d+)?"
+    rf"(?:,--?|(?<=\.)--?)? ?({_UNIT})?"  # 12,- and 12.- have no cents
 )
+_AFTER = rf"( ?(?:{_CURRENCY}|%|[kKmMB]|bn))?"
+_BOOKED = re.compile(rf"({_CURRENCY} ?)?(?:\( ?([^()]+?) ?\)|([^()]+?) ?-){_AFTER}")
+_NOTHING = re.compile(rf"({_CURRENCY}) ?-|- ?({_CURRENCY})")  # a spreadsheet's accounting zero
 _DOUBTFUL = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _SPELLINGS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d*))?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(\d+))?"),
 }
 _GROUP_MARKS = str.maketrans("", "", ".,' ")
+_SCALE = re.compile(r"([^\W\d_]+)\.?((?![^\W_]).*)")
+_SCALE_LETTERS = {"k": 1e3, "m": 1e6, "mm": 1e6, "b": 1e9, "t": 1e12}  # each is a unit too
+_SCALE_WORDS = {
+    word: factor
+    for factor, words in {
+        1e3: "thousand tsd 千",
+        1e4: "万",
+        1e5: "lakh",
+        1e6: "million mn mln mio",
+        1e7: "crore",
+        1e8: "億 亿",
+        1e9: "billion bn bln mrd",
+        1e12: "trillion tn",
+    }.items()
+    for word in words.split()
+}
+_LEDGER_SIDES = {"CR": -1.0, "DR": 1.0}
+_MONEY = re.compile(_CURRENCY, re.IGNORECASE)
 
 
 def quantity(cell: Cell) -> Quantity | None:
     """Read a cell as a finite number, or as NaN for a gap. Anything else is None."""
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return None if math.isinf(cell) else Quantity(float(cell))
-    spelled = text(cell)
-    parts = len(spelled) <= _LONGEST and _PARTS.fullmatch(spelled.translate(_TO_ASCII))
-    if not parts:
-        return _GAP if is_gap(cell) else None
-    sign, currency, late_sign, digits, exponent, suffix = parts.groups("")
-    if sign and late_sign:
+    if len(spelled := text(cell)) > _LONGEST:
         return None
-    doubtful = not exponent and _DOUBTFUL.fullmatch(digits)
-    doubt = doubtful[1] if doubtful else ""
-    for mark in doubt or ".,":
-        if spelling := _SPELLINGS[mark].fullmatch(digits):
-            whole, fraction = spelling.groups("")
-            value = float(f"{sign}{late_sign}{whole.translate(_GROUP_MARKS)}.{fraction}{exponent}")
-            proves = not doubt and ("." in digits or "," in digits)
-            unit = (currency.strip() + suffix).casefold()
-            unit = unit.removesuffix("s") if len(unit) > 2 else unit  # 1 year, 2 years
-            return None if math.isinf(value) else Quantity(value, unit, mark * proves, doubt)
-    return None
+    spelled = " ".join(spelled.translate(_TO_ASCII).split())
+    if parts := _AMOUNT.fullmatch(spelled):
+        return _amount(parts)
+    if is_gap(cell):
+        return _GAP
+    if nothing := _NOTHING.fullmatch(spelled):
+        return Quantity(0.0, unit_key(nothing[1] or nothing[2]))
+    booked = _BOOKED.fullmatch(spelled)
+    parts = booked and _AMOUNT.fullmatch("-" + "".join(booked.groups("")))
+    number = parts and _amount(parts)
+    return number._replace(booked=True) if number else None
 
 
 def proven_decimal(quantities: Iterable[Quantity | None]) -> str:
@@ -66,3 +97,43 @@ def settle(number: Quantity, decimal: str) -> float:
     if number.doubt and number.doubt != decimal:
         return round(number.value * 1000)
     return number.value
+
+
+def unit_key(unit: str) -> str:
+    """Identify a unit: `sq. ft.` is `sqft`, and `Years` is `year`."""
+    bare = unit.casefold().replace(".", "").replace(" ", "")
+    return bare[:2] + bare[2:].rstrip("s")
+
+
+def is_money(unit: str) -> bool:
+    return bool(_MONEY.fullmatch(unit))
+
+
+def _amount(parts: re.Match[str]) -> Quantity | None:
+    sign, currency, late_sign, digits, exponent, suffix = parts.groups("")
+    if sign and late_sign:
+        return None
+    attached = not parts.string.endswith(f" {suffix}")
+    doubtful = not exponent and _DOUBTFUL.fullmatch(digits)
+    doubt = doubtful[1] if doubtful else ""
+    for mark in doubt or ".,":
+        if spelling := _SPELLINGS[mark].fullmatch(digits):
+            whole, fraction = spelling.groups("")
+            value = float(f"{sign}{late_sign}{whole.translate(_GROUP_MARKS)}.{fraction}{exponent}")
+            proves = not doubt and ("." in digits or "," in digits)
+            scale = _scale(currency, suffix, attached) if suffix and not exponent else None
+            number = Quantity(value, unit_key(currency + suffix), mark * proves, doubt, scale)
+            return None if math.isinf(value) else number
+    return None
+
+
+def _scale(currency: str, suffix: str, attached: bool) -> Scale | None:
+    if not (parts := _SCALE.fullmatch(suffix)):
+        return None
+    word, unit = parts[1], unit_key(currency + parts[2])
+    if factor := _SCALE_WORDS.get(unit_key(word)):
+        return Scale(factor, unit, sure=True)
+    if factor := _SCALE_LETTERS.get(word.lower()):
+        sure = bool(currency) or is_money(unit) or word == "k" or (attached and word in "KM")
+        return Scale(factor, unit, sure)
+    return Scale(_LEDGER_SIDES[word], unit, sure=False) if word in _LEDGER_SIDES else None

@@ -14,6 +14,7 @@ GAPS = frozenset(
 BOOLEANS = {"true": True, "false": False}
 CODE = re.compile(r"0[0-9]++")  # a leading zero makes digits a code, not a quantity
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]{1,40})?(e[+-][0-9]{1,3})?")
+_NUMERAL = re.compile(r"\d++(?:[.,]\d{3})*(?:[.,]\d+)?")
 _PADDING = "\x00\x1a\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
@@ -38,8 +39,13 @@ def fold(cell: Cell) -> str:
 def key(cell: Cell) -> str:
     """Identify a category or label: `Gold` is `gold `, and 2 is 2.0 and "2", but not "02"."""
     folded = fold(cell)
-    number = PLAIN_NUMBER.fullmatch(folded)
+    number = ("." in folded or "e" in folded) and PLAIN_NUMBER.fullmatch(folded)
     return text(float(folded)) if number and number.lastindex else folded
+
+
+def form(cell: Cell) -> str:
+    """What a cell shares with others of its sort: `900 - 1,100` and `30-40` are both `#-#`."""
+    return _NUMERAL.sub("#", "".join(fold(cell).split())).replace("\N{EN DASH}", "-")
 
 
 def is_gap(cell: Cell) -> bool:

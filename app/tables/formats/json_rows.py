@@ -94,6 +94,8 @@ def _from_numbers(
             return None
     except TypeError:
         return None
+    if np.vdot(values, values) >= 2.0**106:  # a code of 19 digits would lose some as a float
+        return None
     # The buffer is flattened, so only a count of brackets shows a cell such as [2].
     if source.count(b"[") != height + 1 + bool(names) and rows.mini.count(b"[") != height + 1:
         return None

@@ -1,7 +1,7 @@
 """Parquet files. A column is measured and read only when it is used, so it can spoil no other."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 
 import pyarrow as pa
@@ -101,6 +101,10 @@ def _simplified(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return _simplified(pa.chunked_array([chunk.storage for chunk in column.chunks]))
     if pa.types.is_dictionary(kind):
         return column.cast(pa.dictionary(pa.int32(), pa.binary()))
+    if pa.types.is_decimal(kind) and not kind.scale:  # perhaps codes, whose every digit counts
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+        return column.cast(pa.string()).cast(pa.binary())
     if pa.types.is_decimal(kind):  # by way of text, to get the nearest float
         return column.cast(pa.string()).cast(pa.float64())
     if pa.types.is_floating(kind) or pa.types.is_null(kind):

@@ -3,10 +3,14 @@
 import math
 from typing import Any, Protocol
 
-from app.tables.cells.spelling import Cell
+import numpy as np
+
+from app.errors import BadInput
+from app.tables.cells.spelling import Cell, key
 from app.tables.column import RawColumn
-from app.tables.kinds import categories, dates, numbers
+from app.tables.kinds import categories, dates, numbers, texts, times
 from app.tables.schema import Feature
+from app.tables.sheet import Sheet
 from core.table import Array
 
 
@@ -20,19 +24,42 @@ class Reader(Protocol):
     def read_alone(self, feature: Feature, cell: Cell) -> float | None:
         """Read a cell that needs neither its column nor a warning. Any other gives None."""
 
-    def spell(self, feature: Feature, value: float) -> int | float | str:
+    def spell(self, feature: Feature, value: float) -> int | float | str | None:
         """A cell that is read as this value."""
 
 
 # In the order in which they are tried on a column of unknown kind.
-READERS: dict[str, Reader] = {"number": numbers, "date": dates, "category": categories}
+READERS: dict[str, Reader] = {
+    "time": times,
+    "number": numbers,
+    "date": dates,
+    "text": texts,
+    "category": categories,
+}
 
 
 def read(column: RawColumn, feature: Feature) -> Array:
-    return READERS[feature.kind].read(column, feature)
+    if feature.gaps and not (feature.kind == "number" and column.plain is not None):
+        column = column.without(feature.gaps)
+    values = READERS[feature.kind].read(column, feature)
+    return np.where(np.isin(values, feature.markers), np.nan, values) if feature.gaps else values
+
+
+def try_reading(feature: Feature, cell: Cell) -> float | None:
+    """What a request of this one cell means, or None if it is refused."""
+    sheet = Sheet((feature.name,), 1, 1, [[cell]])
+    try:
+        return float(read(RawColumn(feature.name, sheet.column(0), sheet), feature)[0])
+    except BadInput:
+        return None
 
 
 def read_alone(feature: Feature, cell: Any) -> float | None:
     if cell is None:
         return math.nan
-    return None if type(cell) in (list, dict) else READERS[feature.kind].read_alone(feature, cell)
+    if type(cell) is float and feature.kind == "number":
+        return math.nan if cell in feature.markers else cell
+    if type(cell) in (list, dict) or (feature.gaps and key(cell) in map(key, feature.gaps)):
+        return None
+    value = READERS[feature.kind].read_alone(feature, cell)
+    return math.nan if value in feature.markers else value

@@ -1,29 +1,33 @@
 """Columns of categories, as codes counted from the commonest."""
 
+from itertools import repeat
+
 import numpy as np
 
 from app.tables.cells.spelling import BOOLEANS, PLAIN_NUMBER, Cell, key, text
-from app.tables.column import RawColumn
+from app.tables.column import FEWEST_TO_JUDGE, RawColumn
 from app.tables.schema import Feature
 from core.table import UNSEEN, Array
 
 
-def infer(column: RawColumn, *, forced: bool = False) -> Feature:
+def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
+    """A category feature, unless the column is a key."""
+    if not forced and _is_key(column):
+        return None
     keys, spellings, _ = column.grouping
     # Formats spell numbers and booleans in their own ways; the key is the same in all.
     categories = tuple(
-        key if key in BOOLEANS or PLAIN_NUMBER.fullmatch(key) else text(spelling)
+        key if key == spelling or key in BOOLEANS or PLAIN_NUMBER.fullmatch(key) else text(spelling)
         for key, spelling in zip(keys, spellings, strict=True)
     )
     return Feature(column.name, "category", categories=categories)
 
 
 def read(column: RawColumn, feature: Feature) -> Array:
-    cells, codes = column.distinct
-    known = [feature.codes.get(key(cell), UNSEEN) for cell in cells]
-    if unseen := [index for index, code in enumerate(known) if code == UNSEEN]:
+    known = np.fromiter(map(feature.codes.get, column.keys, repeat(UNSEEN)), np.float64)
+    if unseen := np.flatnonzero(known == UNSEEN).tolist():
         column.warn("unseen_category", "has values that training never saw: {cells}", unseen)
-    return np.array(known, np.float64)[codes]
+    return known[column.distinct.codes]
 
 
 def read_alone(feature: Feature, cell: Cell) -> float | None:
@@ -32,4 +36,14 @@ def read_alone(feature: Feature, cell: Cell) -> float | None:
 
 
 def spell(feature: Feature, value: float) -> str:
-    return feature.categories[int(value)]
+    return feature.categories[0]
+
+
+def _is_key(column: RawColumn) -> bool:
+    cells, counts = column.distinct.cells, column.counts
+    blank = [count for cell, count in zip(cells, counts, strict=True) if cell in ("", None)]
+    filled = sum(counts) - sum(blank)
+    if filled < FEWEST_TO_JUDGE or len(cells) - len(blank) <= 0.95 * filled:
+        return False
+    keys = column.sample.keys  # `Gold` and `gold` are one
+    return len(set(keys)) > 0.95 * len(keys)

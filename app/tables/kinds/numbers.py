@@ -2,75 +2,224 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
+from statistics import median, median_low
 
 import numpy as np
 
-from app.tables.cells.amounts import proven_decimal, quantity, settle
-from app.tables.cells.spelling import (
-    CODE,
-    Cell,
-    fold,
-    quote,
-    text,
+from app.tables.cells.amounts import (
+    Quantity,
+    is_money,
+    proven_decimal,
+    quantity,
+    settle,
+    unit_key,
 )
+from app.tables.cells.spelling import CODE, Cell, fold, form, quote, text
 from app.tables.column import RawColumn
+from app.tables.kinds import durations
 from app.tables.schema import Feature
 from core.table import Array
 
-_FEW_WORDS = 10
+EXACT = 2**53  # past this, floats merge whole numbers
 
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     """A number feature, if the column is mostly numbers in one unit."""
-    if _is_plain(column):
-        return Feature(column.name, "number", decimal_comma=column.sheet.decimal == ",")
-    if not forced and not _may_be_numbers(column.sample):
+    if column.plain is not None and not math.isnan(lowest := np.fmin.reduce(column.plain)):
+        huge = max(-lowest, np.fmax.reduce(column.plain)) >= EXACT
+        if huge and not forced and _has_long_codes(column):
+            return None
+        return _inherit(column, Feature(column.name, "number", decimal_comma=_has_commas(column)))
+    if feature := durations.infer(column):
+        return feature
+    if not forced and (not _may_be_numbers(column.sample) or _has_codes(column)):
         return None
-    cells, counts = column.distinct.cells, column.counts
-    units: Counter[str] = Counter()
-    filled = 0
-    for number, count in zip(column.quantities, counts, strict=True):
-        if number is None or not math.isnan(number.value):
-            filled += count
-            units.update({number.unit: count} if number else {})
-    unit = min(units, key=lambda each: (-units[each], each), default="")
-    words = [at for at, n in enumerate(column.quantities) if not n or n.unit not in ("", unit)]
-    share = 1 - sum(counts[at] for at in words) / max(filled, 1)
 
-    if forced and not share:
-        problem = f"has {quote(column.cell(column.first_row(words)))}, and no cell is a number"
-        raise column.refuse("not_a_number", column.first_row(words), problem)
-    if not forced:
-        if not units or _has_codes(column):  # with no number beside it, `NA` is a value
-            return None
-        # A few words, fewer than the different numbers; or more words, in very few rows.
-        numbers = sum(not math.isnan(n.value) for n in column.quantities if n) - len(words)
-        few = len(words) <= _FEW_WORDS and share > (0.8 if unit else 0.5) and numbers > 0
-        if not few and share < 0.95:
-            if 2 * units.total() >= filled:
-                message = "mixes numbers with other text or units, such as {cells}, and is taken "
-                column.warn("mixed_column", message + "as text. `types` overrules this", words)
-            return None
+    numbers = column.numbers_at
+    abbreviated = _is_abbreviated(list(numbers.values()))
+    units: Counter[str] = Counter()
+    for at, number in numbers.items():
+        units[number.scale.unit if abbreviated and number.scale else number.unit] += column.counts[
+            at
+        ]
+    unit = min(units, key=lambda each: (-units[each], each), default="")
+    feature = Feature(column.name, "number", unit=unit, abbreviated=abbreviated)
+    notes = _has_notes(column)
+    words = column.words_among(
+        at
+        for at, number in numbers.items()
+        if (number.unit in ("", unit) or (abbreviated and _factor(number, feature)))
+        and not (notes and number.booked)
+    )
+    if forced and column.share(words) == 1:
+        first = column.first_row(words)
+        problem = f"has {quote(column.cell(first))}, and no cell is a number"
+        raise column.refuse("not_a_number", first, problem)
+    if not forced and not column.are_few(words, 0.2 if unit or abbreviated else 0.5):
+        if 2 * sum(count for _, count in units.most_common(5)) >= column.filled > 0:
+            message = "mixes numbers with other text or units, such as {cells}, and is taken "
+            column.warn("mixed_column", message + "as text. `types` overrules this", words)
+        return None
+
     if unit:
         column.warn("unit_dropped", f"is read as numbers, without the unit {quote(unit)}")
-    return Feature(
-        column.name,
-        "number",
-        unit=unit,
-        decimal_comma=(proven_decimal(column.quantities) or column.sheet.decimal) == ",",
-        words=tuple(sorted({fold(cells[at]) for at in words})),
+    if abbreviated:
+        scales = {at: number.scale.factor for at, number in numbers.items() if number.scale}
+        factor = scales[int(column.distinct.codes[column.first_row(list(scales))])]
+        message = (
+            f"has {{cells}}, read in full: the letters of the first are a factor of {factor:,.0f}"
+        )
+        column.warn("amounts_scaled", message, list(scales))
+    return _inherit(column, replace(_with_marks(column, feature), words=column.spell_words(words)))
+
+
+def read(column: RawColumn, feature: Feature) -> Array:
+    point_in_doubt = feature.decimal_comma and column.sheet.decimal != ","
+    if (values := column.cells.numbers("") if point_in_doubt else column.plain) is None:
+        values = durations.read(column, feature) if feature.clock else _read_cells(column, feature)
+    return values
+
+
+def read_alone(feature: Feature, cell: Cell) -> float | None:
+    if type(cell) is float or type(cell) is int:
+        return cell
+    number = quantity(cell)
+    if not number or number.unit or number.doubt or (feature.words and fold(cell) in feature.words):
+        return None
+    return number.value
+
+
+def spell(feature: Feature, value: float) -> int | float:
+    if value.is_integer() and abs(value) < EXACT:
+        return int(value)
+    number = quantity(str(value))  # typed back as text, 2.196 would be thousands
+    return round(value, 2) if feature.decimal_comma and number and number.doubt else value
+
+
+def _read_cells(column: RawColumn, feature: Feature) -> Array:
+    decimal, unsure = _decimal_mark(column, feature)
+    if unsure:
+        column.warn(
+            "ambiguous_number",
+            "has {cells}, and nothing decides whether that mark parts thousands or decimals. "
+            f"{quote(decimal)} is taken as the decimal mark; if it is not, write the numbers "
+            "with no thousands marks, as in 1234.5",
+            [at for at, number in column.numbers_at.items() if number.doubt],
+        )
+
+    def value(cell: Cell, number: Quantity | None) -> float | None:
+        if number is None:
+            return None if feature.unit else durations.as_written_by_programs(cell)
+        if (number.booked or number.scale) and form(cell) in feature.word_forms:
+            return None
+        factor = _factor(number, feature)
+        amount = factor and settle(number, decimal) * factor
+        return amount if amount is None or factor == 1 else float(f"{amount:.15g}")
+
+    values = list(map(value, column.distinct.cells, column.quantities))
+    unit = f" in {quote(feature.unit)}" if feature.unit else ""
+    return column.spread(values, feature, "not_a_number", f"a finite number{unit}")
+
+
+def _factor(number: Quantity, feature: Feature) -> float | None:
+    """What brings a number to the feature's unit, if anything does."""
+    if not number.unit or number.unit == (unit := unit_key(feature.unit)):
+        return 1
+    if (scale := number.scale) and (scale.sure or feature.abbreviated):
+        return scale.factor if scale.unit == unit or (is_money(unit) and not scale.unit) else None
+    return None
+
+
+def _decimal_mark(column: RawColumn, feature: Feature) -> tuple[str, bool]:
+    """Decide what `1,234` and `1.234` mean, by the column, the file or training; and if unsure."""
+    sheet, trained = column.sheet, "," if feature.decimal_comma else "."
+    marks = {number.doubt for number in column.numbers_at.values()} - {""}
+    if (proven := proven_decimal(column.quantities)) or not marks:
+        return proven, False
+    if sheet.decimal:
+        # After training on 1.234,5 a point may go either way, unless the file is of that kind too.
+        return sheet.decimal, (trained, sheet.decimal) == (",", ".") and "." in marks
+    if feature.grouped:
+        return trained, False
+    if feature.decimal_comma:
+        return ",", "." in marks and sheet.separator != ";"
+    if marks == {"."} and sheet.separator in ("", ","):
+        return ".", False
+    return "," if sheet.separator == ";" and "," in marks else ".", True
+
+
+def _with_marks(column: RawColumn, feature: Feature) -> Feature:
+    """Note what cells like `1,234` meant in training, for those that come alone later."""
+    decimal, unsure = _decimal_mark(column, column.earlier or feature)
+    grouped = not unsure and any(n.doubt not in ("", decimal) for n in column.numbers_at.values())
+    commas = decimal == "," if decimal else _has_commas(column)
+    return replace(feature, decimal_comma=commas, grouped=grouped)
+
+
+def _inherit(column: RawColumn, feature: Feature) -> Feature:
+    """Keep the earlier version's ways, where this column shows none of its own."""
+    earlier = column.earlier
+    if earlier is None or earlier.kind != "number":
+        return feature
+    spelled = column.plain is None
+    if not spelled or not any(number.doubt for number in column.numbers_at.values()):
+        feature = replace(feature, decimal_comma=earlier.decimal_comma, grouped=earlier.grouped)
+    one = quantity(f"1{earlier.unit}")
+    if not feature.unit and not feature.abbreviated and not (one and one.scale and one.scale.sure):
+        feature = replace(feature, unit=earlier.unit, clock="" if spelled else earlier.clock)
+    return replace(feature, abbreviated=feature.abbreviated or earlier.abbreviated)
+
+
+def _has_commas(column: RawColumn) -> bool:
+    return column.sheet.decimal == ","
+
+
+def _may_be_numbers(sample: RawColumn) -> bool:
+    """With no number beside it, `NA` is a value."""
+    numbers = sum(sample.counts[at] for at in sample.numbers_at)
+    return numbers > 0 and 3 * numbers >= sample.filled
+
+
+def _is_abbreviated(numbers: list[Quantity]) -> bool:
+    """Whether letters such as `K` and `m` are factors here, and not units or parts of codes."""
+    scaled = [(abs(number.value), number.scale) for number in numbers if number.scale]
+    letters = [n for n in numbers if not n.scale and len(n.unit) == 1 and n.unit.isalpha()]
+    if len(scaled) <= 5 * len(letters):  # 12A, 12B
+        return False
+    if len({scale.factor for _, scale in scaled}) > 1:
+        return True
+    sizes, scale = sorted(size for size, _ in scaled), scaled[0][1]
+    bare = [abs(number.value) for number in numbers if not number.scale and number.value]
+    if any(each.sure for _, each in scaled):
+        return bool(bare or scale.unit) or median(sizes) < 1000  # a lamp of 2700K
+    # Which reading is more in line with the bare numbers? 1.2 K is near 950, and 5 m near 7.
+    small = median_low(sizes[: len(sizes) // 2 + 1])
+    return bool(bare) and (scale.factor < 0 or 0 < small * math.sqrt(scale.factor) < median(bare))
+
+
+def _has_notes(column: RawColumn) -> bool:
+    """Whether `(1)` is a footnote here, or `2-` a grade, and no negative number."""
+    numbers = column.numbers_at.values()
+    booked = [number for number in numbers if number.booked]
+    if not booked or any(n.unit or n.decimal or n.doubt or n.value <= -10 for n in booked):
+        return False
+    others = [number for number in numbers if not number.booked]
+    return (
+        all(number.value >= 20 for number in others)
+        or any(number.value < 0 or not number.value.is_integer() for number in others)
+        or any(form(cell) == "#+" for cell in column.distinct.cells)
     )
 
 
-def _is_plain(column: RawColumn) -> bool:
-    return column.plain is not None and not math.isnan(np.fmin.reduce(column.plain))
-
-
 def _has_codes(column: RawColumn) -> bool:
-    """Whether these are codes with leading zeros, not quantities."""
-    texts = [text(cell) for cell in column.distinct.cells]
+    """Whether these are codes, with leading zeros or very many digits, and not quantities."""
+    texts = list(map(text, column.distinct.cells))
     codes = [at for at, spelled in enumerate(texts) if CODE.fullmatch(spelled)]
-    if not codes or any(n and (n.decimal or n.value < 0) for n in column.quantities):
+    if not codes:
+        return _has_long_codes(column)
+    others = map(quantity, (spelled for spelled in texts if not spelled.isdigit()))
+    if any(number and (number.decimal or number.value < 0) for number in others):
         return False
     if len({len(spelled) for spelled in texts if spelled.isdigit()}) > 1:
         message = "has leading zeros, as in {cells}, and is taken as codes. `types` overrules this"
@@ -78,54 +227,10 @@ def _has_codes(column: RawColumn) -> bool:
     return True
 
 
-def _may_be_numbers(sample: RawColumn) -> bool:
-    pairs = list(zip(sample.quantities, sample.counts, strict=True))
-    numbers = sum(count for number, count in pairs if number and not math.isnan(number.value))
-    return 2 * numbers >= sum(count for number, count in pairs if not number)
-
-
-def read(column: RawColumn, feature: Feature) -> Array:
-    point_in_doubt = feature.decimal_comma and column.sheet.decimal != ","
-    if (plain := column.cells.numbers("") if point_in_doubt else column.plain) is not None:
-        return plain
-    decimal = _decimal_mark(column, feature.decimal_comma)
-    values = [
-        settle(number, decimal) if number and number.unit in ("", feature.unit) else None
-        for number in column.quantities
-    ]
-    unit = f" in {quote(feature.unit)}" if feature.unit else ""
-    return column.spread(values, feature, "not_a_number", f"a finite number{unit}")
-
-
-def _decimal_mark(column: RawColumn, trained_on_commas: bool) -> str:
-    """Decide what `1,234` and `1.234` mean: by the column, then the file, then training."""
-    doubtful = [at for at, number in enumerate(column.quantities) if number and number.doubt]
-    if (proven := proven_decimal(column.quantities)) or not doubtful:
-        return proven
-    marks = {number.doubt for number in column.quantities if number and number.doubt}
-    decimal = column.sheet.decimal or ("," if trained_on_commas else "")
-    if not decimal and marks == {"."} and column.sheet.separator in ("", ","):
-        return "."
-    # After training on 1.234,5 a point may go either way, unless the file is of that kind too.
-    crossed = trained_on_commas and "." in marks and column.sheet.separator != ";"
-    if not decimal or (crossed and column.sheet.decimal != ","):
-        decimal = decimal or ("," if column.sheet.separator == ";" and "," in marks else ".")
-        column.warn(
-            "ambiguous_number",
-            "has {cells}, and nothing decides whether that mark parts thousands or decimals. "
-            f"{quote(decimal)} is taken as the decimal mark; if it is not, write the numbers "
-            "with no thousands marks, as in 1234.5",
-            doubtful,
-        )
-    return decimal
-
-
-def read_alone(feature: Feature, cell: Cell) -> float | None:
-    if type(cell) is float or type(cell) is int:
-        return cell
-    number = quantity(cell)
-    return number.value if number and not number.unit and not number.doubt else None
-
-
-def spell(feature: Feature, value: float) -> int | float:
-    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+def _has_long_codes(column: RawColumn) -> bool:
+    """Whether most cells have more digits than a float, and use them all, as no amount does."""
+    digits = [fold(cell).removeprefix("-") for cell in column.sample.distinct.cells]
+    long = [each for each in digits if each.isdecimal() and 15 < len(each) < 99]
+    if 2 * len(long) < len(digits) - 1 or not any(int(each) >= EXACT for each in long):
+        return False
+    return not all(each.endswith("000") for each in long)  # times, in nanoseconds

@@ -153,7 +153,8 @@ def test_mixed_units_are_never_quietly_a_category(service):
     ("cells", "reason"),
     [
         ([f"id-{i}" for i in range(12)], "key"),
-        ([f"the parcel came {i % 9} days late" for i in range(12)], "free text"),
+        ([f"order no {i}" for i in range(12)], "key"),
+        ([f"ann.lee{chr(97 + i)}@example.com" for i in range(12)], "key"),
         ([7] * 12, "constant"),
         (["same"] * 12, "constant"),
         ([None] * 12, "empty"),

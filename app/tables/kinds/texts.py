@@ -1,0 +1,58 @@
+"""Columns of free text. A cell is its place in the table's texts, and the schema keeps none."""
+
+import math
+import re
+from statistics import fmean
+
+import numpy as np
+
+from app.tables.cells.spelling import Cell, text
+from app.tables.column import FEWEST_TO_JUDGE, RawColumn
+from app.tables.schema import Feature
+from core.table import Array
+
+_LOOKED_AT, _START = 500, 400  # texts, and characters of each
+_WORD = re.compile(r"(?<!\S)(?=\S*?[^\W\d_])[^\s\d]++(?!\S)")
+# Scripts without spaces: Chinese and Japanese, then Thai, Lao, Tibetan, Burmese and Khmer.
+_UNSPACED = re.compile(
+    r"[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]{1,2}|[\u0e00-\u109f\u1780-\u17ff]{1,5}"
+)
+
+
+def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
+    return Feature(column.name, "text") if forced or _is_prose(column) else None
+
+
+def read(column: RawColumn, feature: Feature) -> Array:
+    cells, codes = column.distinct
+    texts = list(map(text, cells))
+    places = [at if each else math.nan for at, each in enumerate(texts, len(column.texts))]
+    column.texts.extend(texts)
+    return np.array(places, np.float64)[codes]
+
+
+def read_alone(feature: Feature, cell: Cell) -> float | None:
+    """The caller, who keeps the texts, gives it its place."""
+    return 0 if text(cell) else math.nan
+
+
+def spell(feature: Feature, value: float) -> None:
+    return None
+
+
+def _is_prose(column: RawColumn) -> bool:
+    """Whether the cells are sentences, or phrases of which new rows will bring new ones."""
+    cells = column.distinct.cells
+    some = [text(cell)[:_START] for cell in cells[:: len(cells) // _LOOKED_AT + 1]]
+    phrases = [tuple(_WORD.findall(_UNSPACED.sub(r" \g<0> ", each))) for each in some if each]
+    if not phrases:
+        return False
+    words = fmean(map(len, phrases))
+    in_lower_case = fmean(sum(map(str.islower, phrase)) for phrase in phrases)
+    # A long name that repeats, of a film or a college, is an id. Its words have capitals.
+    if words >= 6 or (len(phrases) > 10 and (words >= 5 or in_lower_case >= 3)):
+        return True
+    once = column.counts.count(1)
+    if once < FEWEST_TO_JUDGE or 4 * once < column.filled:
+        return False
+    return words >= 4 or (words >= 1.5 and len(set(phrases)) >= FEWEST_TO_JUDGE)  # "order no 17"
