@@ -123,9 +123,11 @@ class TrainOptions(TableOptions):
     )
     target: str | None = Field(None, description="The column of labels, in place of `y`.")
     task: Task | None = Field(None, description="Left out, the labels decide.")
-    preset: core.Preset = "balanced"
-    network: Annotated[NetworkOptions | None, JsonText] = None
-    seed: int = Field(0, ge=0, lt=2**53)
+    preset: core.Preset = Field("balanced", description="How much work goes into it.")
+    network: Annotated[NetworkOptions | None, JsonText] = Field(
+        None, description='Overrides of the preset, such as {"hidden": [32]}.'
+    )
+    seed: int = Field(0, ge=0, lt=2**53, description="The same seed repeats a training.")
     ignore: Names | None = Field(None, description="Columns to leave out.")
     types: Annotated[dict[str, Kind] | None, JsonText] = Field(
         None, description="Overrules the inferred types."
@@ -134,7 +136,9 @@ class TrainOptions(TableOptions):
         Field(None, description="The values that mean missing in a column; [] overrules a guess.")
     )
     weight: str | None = Field(None, description="The column of row weights.")
-    class_weight: Annotated[Literal["balanced"] | dict[str, Weight] | None, JsonText] = None
+    class_weight: Annotated[Literal["balanced"] | dict[str, Weight] | None, JsonText] = Field(
+        None, description="A weight for each class, or `balanced` to make them count alike."
+    )
     positive: Label | None = Field(
         None, description="Of two classes, the one that is looked for. Left out, the rarer."
     )

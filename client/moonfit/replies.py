@@ -100,10 +100,19 @@ class Drift(_Summarised):
                 number(each["distance"]),
                 "yes" if each["drifted"] else "no",
                 f"{each['importance']:6.1%}" if "importance" in each else "",
+                _typical(each["training"]),
+                _typical(each["now"]),
             ]
             for each in [*columns, self["predictions"] | {"name": "(predictions)"}]
         ]
-        yield from ("", *table(["column", "distance", "drifted", "importance"], rows))
+        heading = ["column", "distance", "drifted", "importance", "typical in training", "now"]
+        yield from ("", *table(heading, rows))
+
+
+def _typical(column: Mapping[str, Any]) -> str:
+    typical, gaps = column["typical"], column.get("gaps")
+    shown = number(typical) if isinstance(typical, float | None) else str(typical)
+    return f"{shown} ({gaps:.0%} gaps)" if gaps else shown
 
 
 def _scores(columns: list[tuple[str, Metrics]]) -> list[str]:

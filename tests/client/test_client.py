@@ -79,6 +79,28 @@ def test_a_report_says_what_was_measured_and_why_a_version_was_held_back(service
     assert [line.split()[0] for line in scores] == ["rmse", "mae", "r2"]
 
 
+def test_a_report_sets_other_splits_and_the_live_version_beside_its_own(service, model):
+    def scores(accuracy, split="random", column=None):
+        place = {"measured_on": "validation", "split": split, "split_column": column}
+        return place | {"accuracy": accuracy}
+
+    fields = {
+        "metrics": scores(0.7, "time", "day"),
+        "baseline": {"accuracy": 0.5},
+        "other_metrics": [scores(0.9), scores(0.6, "group", "patient")],
+        "comparison": {"rows": 1200, "live": scores(0.8), "new": scores(0.75)},
+    }
+    text = str(moonfit.Report(service.describe(model) | fields))
+    assert (
+        "metric    validation  baseline  random split  group split\n"
+        "accuracy  0.700       0.500     0.900         0.600\n"
+        "Measured on later rows, by day.\n"
+        "The random split is measured on rows held out at random.\n"
+        "The group split is measured on rows with a new patient.\n"
+    ) in text
+    assert text.endswith("same 1,200 rows:\nmetric    live   new\naccuracy  0.800  0.750")
+
+
 def test_a_job_is_followed_or_cancelled(service, name):
     job = service.train(PENGUINS, name=name, wait=False, **ENDLESS)
     assert job.id in [each.id for each in service.jobs()]
