@@ -9,6 +9,7 @@ import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
+from app.tables.cells.amounts import EXACT
 from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_gap, key, quote, text
 from app.tables.column import RawColumn
 from app.tables.infer_types import read_first
@@ -70,7 +71,7 @@ def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
     if task is None and not _look_like_classes(present):
         return _as_amounts(column, feature, values)
     distinct = np.unique(present)
-    if distinct.size and np.abs(distinct).max() >= numbers.EXACT and _label_type(column) is _whole:
+    if distinct.size and np.abs(distinct).max() >= EXACT and _label_type(column) is _whole:
         return _as_classes(column, limits, _whole)
     _check_count(column, len(distinct), len(present), limits)
     if task is None and len(distinct) > 2:
@@ -78,7 +79,7 @@ def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
         column.warn("task_guessed", message + "If they are amounts, set `task` to regression")
     codes = np.where(np.isnan(values), np.nan, distinct.searchsorted(values))
     classes: list[Label] = [
-        int(v) if v.is_integer() and abs(v) < numbers.EXACT else v for v in distinct.tolist()
+        int(v) if v.is_integer() and abs(v) < EXACT else v for v in distinct.tolist()
     ]
     return Labels(codes, classes, feature)
 

@@ -18,13 +18,15 @@ class Scale(NamedTuple):
 
 class Quantity(NamedTuple):
     value: float
-    unit: str = ""
+    unit: str = ""  # as `unit_key` gives it
     decimal: str = ""  # the decimal mark that this spelling proves, if it proves one
     doubt: str = ""  # in `1,234` or `1.234`, the mark that `value` took for a decimal one
     scale: Scale | None = None
     booked: bool = False  # whether it is negative as accountants write it: `(5)` or `5-`
+    written: str = ""  # the unit as the cell has it
 
 
+EXACT = 2**53  # past this, floats merge whole numbers
 _GAP = Quantity(math.nan)
 _LONGEST = 80
 _TO_ASCII = str.maketrans("\u2212\u2013\uff0d\uff0e\uff0c\u2019\uff08\uff09", "---.,'()")
@@ -47,7 +49,7 @@ _SPELLINGS = {
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(\d+))?"),
 }
 _GROUP_MARKS = str.maketrans("", "", ".,' ")
-_SCALE = re.compile(r"([^\W\d_]+)\.?((?![^\W_]).*)")
+_SCALE = re.compile(r"([千万億亿]|[^\W\d_]+(?![^\W_]))\.?(.*)")
 _SCALE_LETTERS = {"k": 1e3, "m": 1e6, "mm": 1e6, "b": 1e9, "t": 1e12}  # each is a unit too
 _SCALE_WORDS = {
     word: factor
@@ -79,7 +81,8 @@ def quantity(cell: Cell) -> Quantity | None:
     if is_gap(cell):
         return _GAP
     if nothing := _NOTHING.fullmatch(spelled):
-        return Quantity(0.0, unit_key(nothing[1] or nothing[2]))
+        currency = nothing[1] or nothing[2]
+        return Quantity(0.0, unit_key(currency), written=currency)
     booked = _BOOKED.fullmatch(spelled)
     parts = booked and _AMOUNT.fullmatch("-" + "".join(booked.groups("")))
     number = parts and _amount(parts)
@@ -122,7 +125,10 @@ def _amount(parts: re.Match[str]) -> Quantity | None:
             value = float(f"{sign}{late_sign}{whole.translate(_GROUP_MARKS)}.{fraction}{exponent}")
             proves = not doubt and ("." in digits or "," in digits)
             scale = _scale(currency, suffix, attached) if suffix and not exponent else None
-            number = Quantity(value, unit_key(currency + suffix), mark * proves, doubt, scale)
+            unit = currency + suffix
+            number = Quantity(
+                value, unit and unit_key(unit), mark * proves, doubt, scale, written=unit
+            )
             return None if math.isinf(value) else number
     return None
 

@@ -122,6 +122,8 @@ def time_of_day(cell: Cell) -> float | None:
     match = _TIME.fullmatch(spelled) if len(spelled) <= _LONGEST else None
     if not match or not (match["half"] or match["colon"] in (":", "h") or spelled.endswith("uhr")):
         return _NAMED_TIMES.get(spelled)
+    if match["sign"] == "-" and not match["second"]:  # 10:30-11:30 is a range
+        return None
     seconds = _on_the_clock(match.groupdict(""))
     return None if seconds is None else seconds % DAY
 

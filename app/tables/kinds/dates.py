@@ -82,11 +82,11 @@ def _counted(column: RawColumn, feature: Feature) -> dict[int, float]:
     dates = {at: date for at, value in numbers.items() if (date := _in_calendar(value)) is not None}
     counts = {at: value for at, value in numbers.items() if at not in dates}
     largest = max(map(abs, counts.values()), default=0)
-    # Among dates of birth, the milliseconds of January 1970 could pass for seconds.
-    early = str(feature.example) < "2000" and not any(n % (1000 * DAY) for n in counts.values())
-    if largest < 1e8 and not early:
+    # Whole days tell the milliseconds of early 1970 from seconds. A lone 0 is a placeholder.
+    whole_days = not any(count % (1000 * DAY) for count in counts.values())
+    if largest < 1e8 and not (whole_days and (largest or feature.example)):
         return dates
-    per_second = 1000 if early else 1
+    per_second = 1000 if whole_days else 1
     while largest / per_second > (LATEST if per_second == 1000 else _MOST_SECONDS):
         per_second *= 1000
     seconds = {at: count / per_second for at, count in counts.items() if per_second <= 10**9}

@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 from dataclasses import replace
-from statistics import median, median_low
 
 import numpy as np
 
 from app.tables.cells.amounts import (
+    EXACT,
     Quantity,
     is_money,
     proven_decimal,
@@ -15,37 +15,37 @@ from app.tables.cells.amounts import (
     settle,
     unit_key,
 )
-from app.tables.cells.spelling import CODE, Cell, fold, form, quote, text
+from app.tables.cells.spelling import Cell, fold, form, quote
 from app.tables.column import RawColumn
 from app.tables.kinds import durations
+from app.tables.kinds.lookalikes import has_codes, has_long_codes, has_notes, is_abbreviated
 from app.tables.schema import Feature
 from core.table import Array
-
-EXACT = 2**53  # past this, floats merge whole numbers
 
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     """A number feature, if the column is mostly numbers in one unit."""
     if column.plain is not None and not math.isnan(lowest := np.fmin.reduce(column.plain)):
         huge = max(-lowest, np.fmax.reduce(column.plain)) >= EXACT
-        if huge and not forced and _has_long_codes(column):
+        if huge and not forced and has_long_codes(column):
             return None
         return _inherit(column, Feature(column.name, "number", decimal_comma=_has_commas(column)))
     if feature := durations.infer(column):
         return feature
-    if not forced and (not _may_be_numbers(column.sample) or _has_codes(column)):
+    if not forced and (not _may_be_numbers(column.sample) or has_codes(column)):
         return None
 
     numbers = column.numbers_at
-    abbreviated = _is_abbreviated(list(numbers.values()))
+    abbreviated = is_abbreviated(list(numbers.values()))
     units: Counter[str] = Counter()
     for at, number in numbers.items():
         units[number.scale.unit if abbreviated and number.scale else number.unit] += column.counts[
             at
         ]
     unit = min(units, key=lambda each: (-units[each], each), default="")
-    feature = Feature(column.name, "number", unit=unit, abbreviated=abbreviated)
-    notes = _has_notes(column)
+    written = next((n.written for n in numbers.values() if n.unit == unit), unit)
+    feature = Feature(column.name, "number", unit=written, abbreviated=abbreviated)
+    notes = has_notes(column)
     words = column.words_among(
         at
         for at, number in numbers.items()
@@ -63,7 +63,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
         return None
 
     if unit:
-        column.warn("unit_dropped", f"is read as numbers, without the unit {quote(unit)}")
+        column.warn("unit_dropped", f"is read as numbers, without the unit {quote(written)}")
     if abbreviated:
         scales = {at: number.scale.factor for at, number in numbers.items() if number.scale}
         factor = scales[int(column.distinct.codes[column.first_row(list(scales))])]
@@ -179,58 +179,3 @@ def _may_be_numbers(sample: RawColumn) -> bool:
     """With no number beside it, `NA` is a value."""
     numbers = sum(sample.counts[at] for at in sample.numbers_at)
     return numbers > 0 and 3 * numbers >= sample.filled
-
-
-def _is_abbreviated(numbers: list[Quantity]) -> bool:
-    """Whether letters such as `K` and `m` are factors here, and not units or parts of codes."""
-    scaled = [(abs(number.value), number.scale) for number in numbers if number.scale]
-    letters = [n for n in numbers if not n.scale and len(n.unit) == 1 and n.unit.isalpha()]
-    if len(scaled) <= 5 * len(letters):  # 12A, 12B
-        return False
-    if len({scale.factor for _, scale in scaled}) > 1:
-        return True
-    sizes, scale = sorted(size for size, _ in scaled), scaled[0][1]
-    bare = [abs(number.value) for number in numbers if not number.scale and number.value]
-    if any(each.sure for _, each in scaled):
-        return bool(bare or scale.unit) or median(sizes) < 1000  # a lamp of 2700K
-    # Which reading is more in line with the bare numbers? 1.2 K is near 950, and 5 m near 7.
-    small = median_low(sizes[: len(sizes) // 2 + 1])
-    return bool(bare) and (scale.factor < 0 or 0 < small * math.sqrt(scale.factor) < median(bare))
-
-
-def _has_notes(column: RawColumn) -> bool:
-    """Whether `(1)` is a footnote here, or `2-` a grade, and no negative number."""
-    numbers = column.numbers_at.values()
-    booked = [number for number in numbers if number.booked]
-    if not booked or any(n.unit or n.decimal or n.doubt or n.value <= -10 for n in booked):
-        return False
-    others = [number for number in numbers if not number.booked]
-    return (
-        all(number.value >= 20 for number in others)
-        or any(number.value < 0 or not number.value.is_integer() for number in others)
-        or any(form(cell) == "#+" for cell in column.distinct.cells)
-    )
-
-
-def _has_codes(column: RawColumn) -> bool:
-    """Whether these are codes, with leading zeros or very many digits, and not quantities."""
-    texts = list(map(text, column.distinct.cells))
-    codes = [at for at, spelled in enumerate(texts) if CODE.fullmatch(spelled)]
-    if not codes:
-        return _has_long_codes(column)
-    others = map(quantity, (spelled for spelled in texts if not spelled.isdigit()))
-    if any(number and (number.decimal or number.value < 0) for number in others):
-        return False
-    if len({len(spelled) for spelled in texts if spelled.isdigit()}) > 1:
-        message = "has leading zeros, as in {cells}, and is taken as codes. `types` overrules this"
-        column.warn("mixed_column", message, codes)
-    return True
-
-
-def _has_long_codes(column: RawColumn) -> bool:
-    """Whether most cells have more digits than a float, and use them all, as no amount does."""
-    digits = [fold(cell).removeprefix("-") for cell in column.sample.distinct.cells]
-    long = [each for each in digits if each.isdecimal() and 15 < len(each) < 99]
-    if 2 * len(long) < len(digits) - 1 or not any(int(each) >= EXACT for each in long):
-        return False
-    return not all(each.endswith("000") for each in long)  # times, in nanoseconds

@@ -1,0 +1,65 @@
+"""Telling by its column what a cell is: `5 m`, `(1)` and `007` can each be two things."""
+
+import math
+from statistics import median, median_low
+
+from app.tables.cells.amounts import EXACT, Quantity, quantity
+from app.tables.cells.spelling import CODE, fold, form, text
+from app.tables.column import RawColumn
+
+
+def is_abbreviated(numbers: list[Quantity]) -> bool:
+    """Whether letters such as `K` and `m` are factors here, and not units or parts of codes."""
+    scaled = [(abs(number.value), number.scale) for number in numbers if number.scale]
+    letters = [n for n in numbers if not n.scale and len(n.unit) == 1 and n.unit.isalpha()]
+    if len(scaled) <= 5 * len(letters):  # 12A, 12B
+        return False
+    if len({scale.factor for _, scale in scaled}) > 1:
+        return True
+    sizes, scale = sorted(size for size, _ in scaled), scaled[0][1]
+    bare = [abs(number.value) for number in numbers if not number.scale and number.value]
+    if any(each.sure for _, each in scaled):
+        # But not in a lamp of 2700K, or in a cable of 5M beside one of 7.
+        in_line = scale.factor < 1e6 or sizes[0] * scale.factor < 1e4 * max(bare or [0])
+        return bool(scale.unit) or (in_line if bare else median(sizes) < 1000)
+    # Which reading is more in line with the bare numbers? 1.2 K is near 950, and 5 m near 7.
+    small = median_low(sizes[: len(sizes) // 2 + 1])
+    return bool(bare) and (scale.factor < 0 or 0 < small * math.sqrt(scale.factor) < median(bare))
+
+
+def has_notes(column: RawColumn) -> bool:
+    """Whether `(1)` is a footnote here, or `2-` a grade, and no negative number."""
+    numbers = column.numbers_at.values()
+    booked = [number for number in numbers if number.booked]
+    if not booked or any(n.unit or n.decimal or n.doubt or n.value <= -10 for n in booked):
+        return False
+    others = [number for number in numbers if not number.booked]
+    return (
+        all(number.value >= 20 for number in others)
+        or any(number.value < 0 or not number.value.is_integer() for number in others)
+        or any(form(cell) == "#+" for cell in column.distinct.cells)
+    )
+
+
+def has_codes(column: RawColumn) -> bool:
+    """Whether these are codes, with leading zeros or very many digits, and not quantities."""
+    texts = list(map(text, column.distinct.cells))
+    codes = [at for at, spelled in enumerate(texts) if CODE.fullmatch(spelled)]
+    if not codes:
+        return has_long_codes(column)
+    others = map(quantity, (spelled for spelled in texts if not spelled.isdigit()))
+    if any(number and (number.decimal or number.value < 0) for number in others):
+        return False
+    if len({len(spelled) for spelled in texts if spelled.isdigit()}) > 1:
+        message = "has leading zeros, as in {cells}, and is taken as codes. `types` overrules this"
+        column.warn("mixed_column", message, codes)
+    return True
+
+
+def has_long_codes(column: RawColumn) -> bool:
+    """Whether most cells have more digits than a float, and use them all, as no amount does."""
+    digits = [fold(cell).removeprefix("-") for cell in column.sample.distinct.cells]
+    long = [each for each in digits if each.isdecimal() and 15 < len(each) < 99]
+    if 2 * len(long) < len(digits) - 1 or not any(int(each) >= EXACT for each in long):
+        return False
+    return not all(each.endswith("000") for each in long)  # times, in nanoseconds
