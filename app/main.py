@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from app import __version__
-from app.api import documentation, models, operations, predict, train, v2
+from app.api import columns, documentation, models, operations, predict, train, v2
 from app.api.access import Access
 from app.api.gateway import Gateway, problem_response, route_path
 from app.api.page import add_docs, add_page
@@ -39,7 +39,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
-    for module in (train, predict, models, operations):
+    for module in (train, columns, predict, models, operations):
         app.include_router(module.router, responses=documentation.PROBLEMS)
     app.include_router(v2.router)
     documentation.complete(app, NetworkOptions, tensors.Input, tensors.Output, tensors.Parameters)

@@ -11,6 +11,7 @@ from app.store.metrics import Metrics
 from app.store.registry import Version
 from app.tables.schema import Label
 from app.work.options import Options
+from app.work.replies import XLSX
 
 REFERENCE = "#/components/schemas/{model}"
 CELL = {"type": ["number", "string", "boolean", "null"]}
@@ -38,7 +39,7 @@ FILE_TYPES = (
     "text/tab-separated-values",
     "application/x-ndjson",
     "application/vnd.apache.parquet",
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    XLSX,
 )
 
 
@@ -67,6 +68,7 @@ class PredictReply(BaseModel):
     model: str
     version: int
     classes: list[Label] | None = None
+    rows: list[int] | None = Field(None, description="If a file's rows were skipped: the others.")
     predictions: list[Label]
     probabilities: list[list[float]] | None = Field(None, description="In the order of `classes`.")
     intervals: list[tuple[float, float]] | None = Field(None, description="With `coverage`.")

@@ -1,15 +1,17 @@
 """`POST /predict`, and evaluation, which is prediction with the answers at hand."""
 
+import re
 from contextlib import closing
 from functools import lru_cache
 
 from fastapi import APIRouter, Request, Response
 
 from app.api import body
-from app.api.documentation import EvaluateReply, PredictReply, takes_table
+from app.api.documentation import FILE, EvaluateReply, PredictReply, takes_table
 from app.api.service import ModelName, Services, service_of
 from app.work.options import EvaluateOptions, PredictOptions
 from app.work.predicting import Evaluate, Predict
+from app.work.replies import CSV, JSON, XLSX
 
 router = APIRouter(tags=["Prediction"])
 
@@ -17,27 +19,27 @@ EXAMPLES = {
     "XOR, once trained": {"model": "xor", "X": [[0, 1], [1, 1]]},
     "One record, once trained": {"model": "churn", "X": {"plan": "gold", "age": 41}},
 }
-CSV = {"text/csv": {"schema": {"type": "string"}}}
+FILES = {CSV: {"schema": {"type": "string"}}, XLSX: {"schema": FILE}}
 
 
 @router.post(
     "/predict",
-    responses={200: {"model": PredictReply, "content": CSV}},
+    responses={200: {"model": PredictReply, "content": FILES}},
     openapi_extra=takes_table(PredictOptions, EXAMPLES),
 )
 async def predict(request: Request) -> Response:
     """Predict for each row.
 
-    With `Accept: text/csv` the reply is CSV, and the headers `Moonfit-Version` and
-    `Moonfit-Warnings` (a JSON list) carry the rest.
+    `Accept` may ask for CSV or for an Excel workbook. The headers `Moonfit-Version` and
+    `Moonfit-Warnings` (a JSON list) then carry the rest.
     """
     service = await service_of(request)
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
         options = await service.options(payload, PredictOptions)
         loaded = await service.models.get(options.model, options.version)
         accept = dict(request.scope["headers"]).get(b"accept", b"")
-        as_csv = _wants_csv(accept)
-        return await service.answerer.answer(request, payload, Predict, loaded, options, as_csv)
+        form = _media_type(accept)
+        return await service.answerer.answer(request, payload, Predict, loaded, options, form)
 
 
 @router.post(
@@ -54,6 +56,7 @@ async def evaluate(name: ModelName, request: Request, service: Services) -> Resp
 
 
 @lru_cache(64)
-def _wants_csv(accept: bytes) -> bool:
-    """Whether CSV is named, and before JSON."""
-    return b"text/csv" in accept.lower().partition(b"application/json")[0]
+def _media_type(accept: bytes) -> str:
+    """The first that is named of those that a reply can have."""
+    named = re.search("|".join(map(re.escape, (JSON, CSV, XLSX))), accept.decode("latin-1").lower())
+    return named[0] if named else JSON

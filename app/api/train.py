@@ -1,7 +1,6 @@
 """`POST /train`, and the jobs that it starts."""
 
 import asyncio
-from contextlib import closing
 from itertools import islice
 from typing import Annotated
 
@@ -16,8 +15,7 @@ from app.api.proxies import prefix
 from app.api.service import Service, Services
 from app.errors import Problem
 from app.store.ledger import Job
-from app.work.options import PreviewOptions, TrainOptions
-from app.work.training import preview
+from app.work.options import TrainOptions
 
 router = APIRouter(tags=["Training"])
 
@@ -50,11 +48,6 @@ EXAMPLES = {
 }
 
 
-class Columns(BaseModel):
-    columns: list[str]
-    rows: int
-
-
 class JobList(BaseModel):
     jobs: list[Job]
 
@@ -85,14 +78,6 @@ async def train(request: Request, service: Services) -> Response:
         raise result
     location = f"{prefix(request)}/models/{job.model}"
     return Response(result, 201, {"Location": location}, "application/json")
-
-
-@router.post("/columns", openapi_extra=takes_table(PreviewOptions, {"Record": {"X": {"age": 41}}}))
-async def columns(request: Request, service: Services) -> Columns:
-    """A table's columns as `/train` would find them, to choose a target from."""
-    with closing(await body.receive(request, service.settings, "max_train_bytes")) as payload:
-        work = service.helpers.run(preview, payload, service.settings.limits)
-        return Columns(**await body.while_connected(request, work))
 
 
 @router.get("/jobs")

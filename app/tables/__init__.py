@@ -9,10 +9,10 @@ once for all formats.
 
 from app.tables.changes import reading_change
 from app.tables.for_prediction import read_for_evaluation, read_for_prediction
+from app.tables.for_preview import read_for_preview
 from app.tables.for_training import Dataset, read_for_training
 from app.tables.formats.files import read_file, to_utf8
 from app.tables.formats.json_rows import read_json
-from app.tables.formats.writing import write_csv
 from app.tables.schema import Schema
 from app.tables.sheet import Sheet, from_columns, from_matrix
 
@@ -25,9 +25,9 @@ __all__ = [
     "read_file",
     "read_for_evaluation",
     "read_for_prediction",
+    "read_for_preview",
     "read_for_training",
     "read_json",
     "reading_change",
     "to_utf8",
-    "write_csv",
 ]

@@ -60,7 +60,7 @@ def read_for_training(
     kinds = {header.require(name, "types"): kind for name, kind in (options.types or {}).items()}
     if task is None and target_position in kinds:
         task = "classification" if kinds[target_position] == "category" else "regression"
-    reasons = _set_aside(header, kinds, options, target_position)
+    reasons = set_aside(header, kinds, options, target_position)
 
     gaps = {
         None if y is not None and name == "y" else header.require(name, "gaps"): given
@@ -113,7 +113,7 @@ def _column(sheet: Sheet, position: int) -> RawColumn:
     return RawColumn(name, sheet.column(position), sheet)
 
 
-def _set_aside(
+def set_aside(
     header: Header, kinds: Mapping[int, str], options: ColumnOptions, target_position: int | None
 ) -> dict[int, str]:
     """Why columns are left out before a look at their cells."""
@@ -156,7 +156,9 @@ def _read_inputs(
     counters = [
         position
         for position, values in columns.items()
-        if features[position].kind == "number" and position not in kinds and _counts(values, rows)
+        if features[position].kind == "number"
+        and position not in kinds
+        and counts_rows(values, rows)
     ]
     if len(counters) < len(columns):
         for position in counters:
@@ -169,7 +171,7 @@ def _read_inputs(
     return tuple(features.values()), stack(list(columns.values()))
 
 
-def _counts(values: Array, rows: Indices) -> bool:
+def counts_rows(values: Array, rows: Indices) -> bool:
     """Whether a column counts up from 0 or 1; `rows` are the indices of the rows still here."""
     start = values[0] - rows[0]
     return len(rows) >= FEWEST_TO_JUDGE and start in (0, 1) and np.array_equal(values, rows + start)

@@ -83,10 +83,6 @@ class TableOptions(Options):
     header: bool | None = Field(None, description="False for a file that has no header.")
 
 
-class PreviewOptions(TableOptions):
-    cell_fields = ("X",)
-
-
 class EvaluateOptions(TableOptions):
     cell_fields = ("X", "y")
 
@@ -110,11 +106,16 @@ class PredictOptions(TableOptions, ModelVersion):
     )
     threshold: Threshold = None
     bad_cells: OnBadCells = "refuse"
-    keep: Names | None = Field(None, description="Input columns to repeat in a CSV reply.")
+    keep: Names | None = Field(
+        None, description="Input columns to repeat in a CSV or Excel reply; `*` for all."
+    )
+    spreadsheet: bool = Field(
+        False, description="Spells a CSV reply like the file that was sent, and marks it as UTF-8."
+    )
 
 
 class TrainOptions(TableOptions):
-    cell_fields = ("X", "y", "X_test")
+    cell_fields: ClassVar[tuple[str, ...]] = ("X", "y", "X_test")
 
     name: Name | None = Field(
         None,
@@ -146,6 +147,12 @@ class TrainOptions(TableOptions):
     time_limit: float | None = Field(None, gt=0, description="Seconds to fit the training into.")
     promote: Promote = None
     wait: bool = Field(True, description="False answers 202 with the job at once.")
+
+
+class PreviewOptions(TrainOptions):
+    """Those of a training, so that one query serves both."""
+
+    cell_fields = ("X",)
 
 
 class ImportOptions(Options):

@@ -14,11 +14,13 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.store.metrics import with_labels
 from app.store.modelfile import Loaded
+from app.tables.formats.writing import Style, kept_columns, write_csv
+from app.tables.formats.writing_excel import check_excel_reply, write_excel
 from app.work.answers import Answers, Output, in_pieces, rows_in_a_piece
 from app.work.options import EvaluateOptions, PredictOptions
 from app.work.outputs import fields_for, outputs_in
 from app.work.payload import Payload
-from app.work.replies import Reply, answers_as_json, gathered, to_json
+from app.work.replies import CSV, JSON, XLSX, Reply, answers_as_json, gathered, to_json
 from core import Notice
 
 MAX_RANGE_WARNINGS = 10
@@ -78,32 +80,43 @@ def answer(
 
 
 class Predict(Question[Rows]):
-    def __init__(self, loaded: Loaded, options: PredictOptions, as_csv: bool) -> None:
-        if options.keep and not as_csv:
-            raise BadInput("invalid_option", "`keep` is for CSV replies: send `Accept: text/csv`.")
-        self.options, self.as_csv = options, as_csv
+    def __init__(self, loaded: Loaded, options: PredictOptions, media_type: str) -> None:
+        if (options.keep or options.spreadsheet) and media_type == JSON:
+            option = "keep" if options.keep else "spreadsheet"
+            detail = f"`{option}` is for replies that are files: send `Accept: text/csv`."
+            raise BadInput("invalid_option", detail)
+        self.options, self.media_type = options, media_type
         self.fields = {"model": loaded.name, "version": loaded.version}
         self.fields |= fields_for(loaded.trained, options)
         super().__init__(loaded, outputs_in(self.fields))
+        self.names = [name for output in self.outputs for name in output.columns]
 
     def read(self, payload: Payload, limits: Limits) -> Rows:
         schema = self.trained.schema
-        sheet = payload.sheet(self.options, schema.names, limits)
+        sheet = payload.sheet(self.options, schema.names, limits, schema)
+        if self.media_type == XLSX:
+            row_bytes = sum(output.row_bytes for output in self.outputs)
+            check_excel_reply(sheet, self.options.keep or (), len(self.names), row_bytes, limits)
         return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
 
     def reply(self, rows: Rows, answers: Answers) -> Reply:
-        warnings = [notice.to_json() for notice in warnings_of(rows, answers)]
-        if not self.as_csv:
-            return Reply(answers_as_json(self.fields | {"warnings": warnings}, answers))
-        names = [name for output in self.outputs for name in output.columns]
+        sheet, warnings = rows.sheet, [notice.to_json() for notice in warnings_of(rows, answers)]
+        if self.media_type == JSON:
+            document = self.fields | {"warnings": warnings}
+            if sheet.origin.skipped:
+                document["rows"] = sheet.lines
+            return Reply(answers_as_json(document, answers))
+        kept = kept_columns(sheet, self.options.keep or ())
         pieces = ([piece[output] for output in self.outputs] for piece in answers.pieces)
-        lines = tables.write_csv(rows.sheet, self.options.keep or (), names, pieces)
         headers = {
             "Moonfit-Model": self.name,
             "Moonfit-Version": str(self.version),
             "Moonfit-Warnings": _header_of(warnings),
         }
-        return Reply(gathered(lines), "text/csv", headers)
+        if self.media_type == XLSX:
+            return Reply(write_excel(sheet, kept, self.names, pieces), XLSX, headers)
+        style = Style.like(sheet) if self.options.spreadsheet else Style()
+        return Reply(gathered(write_csv(sheet, kept, self.names, pieces, style)), CSV, headers)
 
 
 @dataclass(slots=True)

@@ -12,7 +12,8 @@ from app.work.answers import PIECE_BYTES, Answers
 
 Body = bytes | Iterator[bytes]
 
-JSON = "application/json"
+JSON, CSV = "application/json", "text/csv"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 HOLE = b"\0"  # which JSON text never holds
 
 

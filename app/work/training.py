@@ -65,13 +65,17 @@ def train(
 
 
 def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
-    sheet = payload.sheet(payload.options(PreviewOptions), [], limits)
-    return {"columns": sheet.header, "rows": sheet.height}
+    options = payload.options(PreviewOptions)
+    return tables.read_for_preview(_sheet(payload, options, limits), options, limits)
 
 
 def _read(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Dataset:
-    sheet = payload.sheet(options, [options.target] if options.target else [], limits)
+    sheet = _sheet(payload, options, limits)
     return tables.read_for_training(sheet, options, limits, payload.labels())
+
+
+def _sheet(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Sheet:
+    return payload.sheet(options, [options.target] if options.target else [], limits)
 
 
 def _test_rows(

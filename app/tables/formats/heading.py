@@ -67,11 +67,16 @@ def is_number(cell: Cell) -> bool:
 def words_over_numbers(row: Row, below: Sequence[Row]) -> list[bool]:
     """For each cell of `row` that is no gap, whether it is a word with only numbers under it."""
     columns = zip(*(other for other in below if len(other) == len(row)), strict=True)
-    return [
-        not is_number(cell) and any(map(is_number, cells)) and all(map(quantity, cells))
-        for cell, cells in zip(row, columns, strict=False)
-        if not is_gap(cell)
-    ]
+    pairs = zip(row, columns, strict=False)
+    return [_is_word_over(cell, cells) for cell, cells in pairs if not is_gap(cell)]
+
+
+def _is_word_over(cell: Cell, cells: Row) -> bool:
+    numbers = list(map(quantity, cells))
+    if not (all(numbers) and any(map(is_number, cells))):
+        return False
+    own = quantity(cell)  # `2024 net sales` looks like a number with a unit
+    return own is None or (" " in own.unit and all(own.unit != n.unit for n in numbers if n))
 
 
 def _is_data(row: Row, below: Sequence[Row], hints: Hints) -> bool:

@@ -1,9 +1,10 @@
 """Predictions as CSV that is safe to open in a spreadsheet."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -20,46 +21,76 @@ _KEPT_BYTES_AT_ONCE = 2_000_000
 Values = NDArray[Any] | list[Any]  # for each row a cell, or in a matrix several numbers
 
 
+class Style(NamedTuple):
+    """How a CSV reply is spelled."""
+
+    separator: bytes = b","
+    decimal: str = "."
+    start: bytes = b""
+
+    @classmethod
+    def like(cls, sheet: Sheet) -> "Style":
+        """That of the file that was sent, with the mark by which Excel knows UTF-8."""
+        separator = sheet.separator.strip(" ") or ","
+        decimal = sheet.decimal or ("," if separator == ";" else ".")
+        return cls((";" if separator == decimal else separator).encode(), decimal, BOM_UTF8)
+
+    def field(self, cell: Cell) -> bytes:
+        spelled = cell if isinstance(cell, str) else text(cell)
+        if isinstance(cell, float):
+            spelled = spelled.replace(".", self.decimal)
+        elif _FORMULA.match(spelled):
+            spelled = "'" + spelled
+        field = spelled.encode(errors="replace")
+        if self.separator in field or (isinstance(cell, str) and _NEEDS_QUOTES.search(cell)):
+            return b'"' + field.replace(b'"', b'""') + b'"'
+        return field
+
+    def spell(self, cells: list[Cell]) -> NDArray[np.object_]:
+        return np.array(list(map(self.field, cells)), object)
+
+    def fields(self, values: Values) -> list[bytes]:
+        """For each row its field, or the fields of a matrix's row, joined."""
+        if isinstance(values, list):
+            cells, codes = Listed(values).distinct()
+            return list(self.spell(cells)[codes].tolist())
+        json = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+        marks = bytes.maketrans(b",.", self.separator + self.decimal.encode())
+        json = json.replace(b"null", b"").translate(marks)
+        if values.ndim == 1:
+            return json[1:-1].split(self.separator)
+        return json[2:-2].split(b"]" + self.separator + b"[")
+
+
+def kept_columns(sheet: Sheet, keep: Sequence[str]) -> list[RawColumn]:
+    """The columns to repeat in a reply. `*` stands for all, unless a column has that name."""
+    header = Header(sheet.header)
+    positions: list[int] = []
+    for name in dict.fromkeys(keep):
+        is_all = name == "*" and header.find(name) is None
+        positions += range(sheet.width) if is_all else [header.require(name, "keep")]
+    return [RawColumn(header.names[at], sheet.column(at), sheet) for at in dict.fromkeys(positions)]
+
+
 def write_csv(
-    sheet: Sheet, keep: Sequence[str], names: Sequence[str], pieces: Iterable[Sequence[Values]]
+    sheet: Sheet,
+    kept: Sequence[RawColumn],
+    names: Sequence[str],
+    pieces: Iterable[Sequence[Values]],
+    style: Style,
 ) -> Iterator[bytes]:
-    """Write `row`, then the sheet's columns named in `keep`, then the columns `names`.
+    """Write `row`, then the `kept` columns, then the columns `names`.
 
     Those come in pieces of consecutive rows, where a matrix stands for several columns.
     """
-    header = Header(sheet.header)
-    positions = [header.require(name, "keep") for name in dict.fromkeys(keep)]
-    kept = [RawColumn(header.names[at], sheet.column(at), sheet) for at in positions]
-    spelled = [_spell(column.distinct.cells) for column in kept]
+    spelled = [style.spell(column.distinct.cells) for column in kept]
     step = 1 + _KEPT_BYTES_AT_ONCE // (1 + sum(max(map(len, each)) for each in spelled))
-    yield b",".join(map(_field, ["row", *(column.name for column in kept), *names])) + b"\n"
+    header = map(style.field, ["row", *(column.name for column in kept), *names])
+    yield style.start + style.separator.join(header) + b"\n"
     numbers, end = sheet.row_numbers(), 0
     for piece in pieces:
         rows = slice(end, end := end + len(piece[0]))
         own = [each[c.distinct.codes[rows]] for c, each in zip(kept, spelled, strict=True)]
-        lines = zip(_fields(numbers[rows]), *own, *map(_fields, piece), strict=True)
-        while joined := b"\n".join(map(b",".join, islice(lines, step))):
+        lines = zip(style.fields(numbers[rows]), *own, *map(style.fields, piece), strict=True)
+        while joined := b"\n".join(map(style.separator.join, islice(lines, step))):
             yield joined + b"\n"
-
-
-def _spell(cells: list[Cell]) -> NDArray[np.object_]:
-    return np.array(list(map(_field, cells)), object)
-
-
-def _fields(values: Values) -> list[bytes]:
-    """For each row its field, or the fields of a matrix's row, joined."""
-    if isinstance(values, list):
-        cells, codes = Listed(values).distinct()
-        return list(_spell(cells)[codes].tolist())
-    json = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
-    json = json.replace(b"null", b"")
-    return json[1:-1].split(b",") if values.ndim == 1 else json[2:-2].split(b"],[")
-
-
-def _field(cell: Cell) -> bytes:
-    spelled = cell if isinstance(cell, str) else text(cell)
-    if _FORMULA.match(spelled):
-        spelled = "'" + spelled
-    if _NEEDS_QUOTES.search(spelled):
-        spelled = '"' + spelled.replace('"', '""') + '"'
-    return spelled.encode(errors="replace")

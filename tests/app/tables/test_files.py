@@ -82,7 +82,9 @@ def test_a_saved_form_gives_the_same_predictions_at_any_size(
         assert len(reply["predictions"]) == len(rows)
         last = [yes for _, yes in reply["probabilities"][-len(homes) :]]
         assert last == pytest.approx([yes for _, yes in expected], abs=1e-5)
-        assert [w["code"] for w in reply["warnings"]] == [form] * (form in NOT_DATA)
+        skipped = [form] * (form in NOT_DATA) + ["blank_row"] * (form == "empty rows")
+        assert [w["code"] for w in reply["warnings"]] == skipped
+        assert len(reply.get("rows", ())) == len(rows) * len(skipped)
 
 
 @pytest.mark.parametrize("media_type", FORMATS)

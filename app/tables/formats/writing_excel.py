@@ -1,0 +1,122 @@
+"""Predictions as a workbook, in which numbers are numbers, dates are dates, and text is text."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from app.errors import BadInput
+from app.limits import MIB, Limits
+from app.tables.cells.spelling import Cell, text
+from app.tables.column import RawColumn
+from app.tables.formats.excel_size import check_workbook_cells
+from app.tables.formats.writing import Values, kept_columns
+from app.tables.sheet import Sheet, check_expanded
+
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 2**20, 2**14, 2**15 - 1  # that Excel opens
+_EXACT = 10**15  # Excel keeps fifteen digits
+_ISO_DATE = re.compile(r"(?:19|[2-9]\d)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d[:.\d]*)?")
+_ISO_TIME = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+)?")
+_SHOWN = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
+
+
+def check_excel_reply(
+    sheet: Sheet, keep: Sequence[str], width: int, row_bytes: int, limits: Limits
+) -> None:
+    """Refuse a reply that is too large. `width` and `row_bytes` are those of a row's answers."""
+    kept = kept_columns(sheet, keep)
+    height, width = sheet.height + 1, 1 + len(kept) + width
+    check_workbook_cells(height * width, "The reply would have more than", limits)
+    lengths = [np.array([len(text(cell)) for cell in column.distinct.cells]) for column in kept]
+    longest = max((each.max() for each in lengths), default=0)
+    if height > _MOST_ROWS or width > _MOST_COLUMNS or longest > _LONGEST_TEXT:
+        raise BadInput(
+            "too_large_for_excel",
+            f"Excel's limits are {_MOST_ROWS:,} rows, {_MOST_COLUMNS:,} columns and "
+            f"{_LONGEST_TEXT:,} characters in a cell. Ask for CSV, with `Accept: text/csv`.",
+        )
+    own = sum(int(each @ column.counts) for each, column in zip(lengths, kept, strict=True))
+    check_expanded(own + height * row_bytes, limits)
+
+
+def write_excel(
+    sheet: Sheet,
+    kept: Sequence[RawColumn],
+    names: Sequence[str],
+    pieces: Iterable[Sequence[Values]],
+) -> Iterator[bytes]:
+    """Write what `write_csv` does. Rows go by way of the disk, so memory stays constant."""
+    from xlsxwriter import Workbook
+
+    header = ["row", *(column.name for column in kept), *names]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "reply.xlsx")
+        with Workbook(path, {"constant_memory": True, "tmpdir": folder}) as workbook:
+            shown = {kind: workbook.add_format({"num_format": f}) for kind, f in _SHOWN.items()}
+            worksheet = workbook.add_worksheet("Predictions")
+            worksheet.freeze_panes(1, 0)
+            worksheet.set_column(1, len(header) - 1, 19)  # a date that does not fit shows as ####
+            for row, cells in enumerate(chain([header], _rows(sheet, kept, pieces))):
+                for column, cell in enumerate(cells):
+                    if isinstance(cell, str):  # `write` would take some for formulas and links
+                        worksheet.write_string(row, column, cell)
+                    else:
+                        worksheet.write(row, column, cell, shown.get(type(cell)))
+        with path.open("rb") as file:
+            yield from iter(lambda: file.read(MIB), b"")
+
+
+def _rows(
+    sheet: Sheet, kept: Sequence[RawColumn], pieces: Iterable[Sequence[Values]]
+) -> Iterator[Sequence[Any]]:
+    own = [sheet.row_numbers().tolist(), *map(_own_cells, kept)]
+    answers = chain.from_iterable(
+        zip(*chain(*map(_columns, piece)), strict=True) for piece in pieces
+    )
+    return map(tuple.__add__, zip(*own, strict=True), answers)
+
+
+def _columns(values: Values) -> Iterable[Sequence[Any]]:
+    if isinstance(values, list):
+        return [list(map(_exact, values))]
+    # By way of JSON, a single-precision 0.1 stays 0.1.
+    columns = np.ascontiguousarray(values.reshape(len(values), -1).T)
+    return list(orjson.loads(orjson.dumps(columns, option=orjson.OPT_SERIALIZE_NUMPY)))
+
+
+def _own_cells(column: RawColumn) -> Iterator[Any]:
+    """CSV has no types, so there a column of nothing but plain numbers is one of numbers."""
+    numbers = column.plain if column.sheet.separator else None
+    if numbers is not None and 0 <= np.fmax.reduce(abs(numbers)) < _EXACT:
+        return map(_exact, map(float, numbers))
+    cells = [
+        _moment(cell) if isinstance(cell, str) else _exact(cell) for cell in column.distinct.cells
+    ]
+    return map(cells.__getitem__, column.distinct.codes)
+
+
+def _exact(cell: Cell) -> Cell:
+    """A number that Excel would round or cannot hold becomes text, and NaN a gap."""
+    is_long = isinstance(cell, int) and abs(cell) >= _EXACT
+    return (
+        text(cell) or None
+        if is_long or (isinstance(cell, float) and not np.isfinite(cell))
+        else cell
+    )
+
+
+def _moment(cell: str) -> date | time | str | None:
+    with suppress(ValueError):
+        if _ISO_TIME.fullmatch(cell):
+            return time.fromisoformat(cell)
+        if _ISO_DATE.fullmatch(cell):
+            stamp = datetime.fromisoformat(cell)
+            return stamp if stamp.time() != time() else stamp.date()
+    return cell or None
