@@ -1,9 +1,9 @@
 """How fast moonfit answers, beside other Python model servers.
 
-Needs Linux, two cores and wrk. Each server in turn has one core, and wrk has another. All serve a
-network of the same shape and return probabilities; moonfit runs on its default settings. No peer
-takes binary tensors over HTTP or serves an ensemble, so those lines are compared with the peers'
-single network over JSON.
+Needs Linux, two cores and wrk. Each server in turn has one core, and wrk has another. All return
+probabilities, and moonfit runs on its default settings. On the made-up tables the peers serve one
+network, which moonfit serves too, beside its default ensemble. On the real table, CatBoost and
+moonfit each serve their default model.
 """
 
 import argparse
@@ -26,11 +26,17 @@ from benchmarks.peers.workload import Call, Table, binary_tensor, json_rows, jso
 from benchmarks.service import megabytes, print_table
 from tests.server import MOONFIT, Server
 
-LEAST_ACCURACY = 0.75  # guessing scores 0.5
+MOST_ERROR = 0.6  # of that of always guessing the commoner class
 SETTLING_SECONDS = 2
 TEXTBOOK = {"preset": "textbook", "network": {"hidden": workload.HIDDEN, "epochs": 50}}
-SPEED_HEADER = ["load", "server", "rows/s", "p50 ms", "p99 ms", "to best peer", "target"]
-FOOTPRINT_HEADER = ["server", "start to first answer, s", "idle PSS, MB", "idle RSS, MB"]
+SPEED_HEADER = ["load", "server", "rows/s", "p50 ms", "p99 ms", "CPU µs a request", "to best peer"]
+FOOTPRINT_HEADER = [
+    "server",
+    "accuracy",
+    "start to first answer, s",
+    "idle PSS, MB",
+    "idle RSS, MB",
+]
 
 
 class Load(NamedTuple):
@@ -40,9 +46,11 @@ class Load(NamedTuple):
 
 
 ONE_ROW = Load("One row, 32 connections", 1, 32)
-MANY_ROWS = Load("1,000 rows, 4 connections", 1000, 4)
 LONE_CLIENT = Load("One row, a lone client", 1, 1)
+MANY_ROWS = Load("1,000 rows, 4 connections", 1000, 4)
 ONE_RECORD = Load("One record with text and gaps, 32 connections", 1, 32)
+NUMBER_LOADS = [ONE_ROW, LONE_CLIENT, MANY_ROWS]
+REAL_LOADS = [load._replace(title=f"Real table: {load.title.lower()}") for load in NUMBER_LOADS]
 
 
 class Contender(NamedTuple):
@@ -50,8 +58,7 @@ class Contender(NamedTuple):
     start: Callable[[], Server]
     table: Table
     call: Callable[[list], Call]
-    # The loads it is put under, each with the ratio to the best peer it should reach, if any.
-    targets: dict[Load, float | None]
+    loads: list[Load]
 
     @property
     def is_peer(self):
@@ -60,40 +67,42 @@ class Contender(NamedTuple):
 
 class Result(NamedTuple):
     contender: Contender
-    speeds: dict[Load, wrk.Speed]
+    speeds: dict[Load, tuple[wrk.Speed, float]]  # with the server's CPU seconds
+    accuracy: float
     start_seconds: float
     pss: float
     rss: float
 
 
-def moonfits(launch, numbers, records):
+def moonfits(launch, numbers, records, customers):
     start = partial(launch, MOONFIT, "serve")
     models = {
         "network": (numbers, TEXTBOOK),
         "ensemble": (numbers, {}),
         "records": (records, TEXTBOOK),
+        "customers": (customers, {}),
     }
     with start() as server:
         for name, (table, options) in models.items():
             body = {"name": name, "X": table.X_train, "y": table.y_train} | options
             server.client.post("/train", json=body).raise_for_status()
 
-    def contender(name, model, form, targets):
-        return Contender(name, start, models[model][0], partial(form, model), targets)
+    def contender(name, model, form, loads):
+        return Contender(name, start, models[model][0], partial(form, model), loads)
 
     return [
-        contender("moonfit", "network", json_rows, {ONE_ROW: 3, MANY_ROWS: 2, LONE_CLIENT: 1}),
-        contender("moonfit, binary tensor", "network", binary_tensor, {MANY_ROWS: 4}),
-        contender("moonfit, default ensemble", "ensemble", json_rows, {ONE_ROW: 2, MANY_ROWS: 1}),
-        contender("moonfit, records", "records", json_rows, {ONE_RECORD: 10}),
+        contender("moonfit, one network", "network", json_rows, NUMBER_LOADS),
+        contender("moonfit, one network, binary tensor", "network", binary_tensor, [MANY_ROWS]),
+        contender("moonfit, default preset", "ensemble", json_rows, NUMBER_LOADS),
+        contender("moonfit, one network, records", "records", json_rows, [ONE_RECORD]),
+        contender("moonfit, default preset, real table", "customers", json_rows, REAL_LOADS),
     ]
 
 
-def peers(launch, numbers, records, folder):
+def peers(launch, numbers, records, customers, folder):
     from benchmarks.peers import models
 
-    models.save(folder, numbers, records)
-    mlserver.install()
+    models.save(folder, numbers, records, customers)
 
     def fastapi(name, factory, table, loads):
         command = [sys.executable, "-m", "uvicorn", f"fastapi_apps:{factory}", "--factory"]
@@ -101,14 +110,18 @@ def peers(launch, numbers, records, folder):
         call = partial(json_rows, "network")
         return Contender(f"FastAPI + {name}", partial(launch, *command), table, call, loads)
 
-    loads = dict.fromkeys([ONE_ROW, MANY_ROWS, LONE_CLIENT])
-    start_mlserver = partial(launch, *mlserver.COMMAND, kind=mlserver.MLServer)
     return [
-        fastapi("ONNX Runtime", "onnx_runtime", numbers, loads),
-        fastapi("scikit-learn", "scikit_learn", numbers, loads),
-        fastapi("scikit-learn pipeline", "scikit_learn_pipeline", records, {ONE_RECORD: None}),
-        Contender("MLServer", start_mlserver, numbers, partial(json_tensor, "network"), loads),
+        fastapi("ONNX Runtime", "onnx_runtime", numbers, NUMBER_LOADS),
+        fastapi("scikit-learn", "scikit_learn", numbers, NUMBER_LOADS),
+        fastapi("scikit-learn pipeline", "scikit_learn_pipeline", records, [ONE_RECORD]),
+        fastapi("CatBoost", "catboost", customers, REAL_LOADS),
     ]
+
+
+def mlserver_peer(launch, numbers):
+    mlserver.install()
+    start = partial(launch, *mlserver.COMMAND, kind=mlserver.MLServer)
+    return Contender("MLServer", start, numbers, partial(json_tensor, "network"), NUMBER_LOADS)
 
 
 def measure(contender, seconds, starts):
@@ -123,47 +136,52 @@ def measure(contender, seconds, starts):
             if not remaining:
                 time.sleep(SETTLING_SECONDS)
                 memory = megabytes(server, "pss"), megabytes(server, "rss")
-                speeds = dict(speeds_of(contender, server, seconds))
-    return Result(contender, speeds, median(start_seconds), *memory)
+                accuracy, speeds = under_load(contender, server, seconds)
+    return Result(contender, speeds, accuracy, median(start_seconds), *memory)
 
 
-def speeds_of(contender, server, seconds):
+def under_load(contender, server, seconds):
     """A server must have learnt the table, and give the same answers in every case."""
-    table = contender.table
+    table, speeds = contender.table, {}
     expected = contender.call(table.X_test).probabilities(server.client)
-    if (accuracy := np.mean(expected.argmax(axis=1) == table.y_test)) < LEAST_ACCURACY:
+    accuracy = np.mean(expected.argmax(axis=1) == table.y_test)
+    if 1 - accuracy > MOST_ERROR * np.bincount(table.y_test).min() / len(table.y_test):
         raise RuntimeError(f"{contender.name} is right on only {accuracy:.0%} of the test rows")
-    for load in contender.targets:
+    for load in contender.loads:
         call = contender.call(table.X_test[: load.rows])
         url = server.url + call.path
         send = partial(wrk.post, url, call.body, call.headers, connections=load.connections)
         send(seconds=1)  # to warm up; the check also waits out the requests that this left behind
         answer = call.probabilities(server.client)
         np.testing.assert_allclose(answer, expected[: load.rows], atol=1e-4, strict=True)
-        yield load, send(seconds=seconds)
+        before = cpu_seconds(server)
+        speeds[load] = send(seconds=seconds), cpu_seconds(server) - before
+    return accuracy, speeds
+
+
+def cpu_seconds(server):
+    return sum(sum(process.cpu_times()[:4]) for process in server.family())
 
 
 def speed_rows(results):
-    for load in (ONE_ROW, MANY_ROWS, ONE_RECORD, LONE_CLIENT):
-        entries = [(r.contender, r.speeds[load]) for r in results if load in r.speeds]
-        best = max((s.requests_per_second for c, s in entries if c.is_peer), default=None)
-        for place, (contender, (rate, p50, p99)) in enumerate(entries):
-            target = contender.targets[load]
+    for load in (*NUMBER_LOADS, ONE_RECORD, *REAL_LOADS):
+        entries = [(r.contender, *r.speeds[load]) for r in results if load in r.speeds]
+        best = max((s.requests_per_second for c, s, _ in entries if c.is_peer), default=None)
+        for place, (contender, (requests, rate, p50, p99), cpu) in enumerate(entries):
             yield (
                 "" if place else load.title,
                 contender.name,
                 f"{rate * load.rows:,.0f}",
                 f"{p50:.2f}",
                 f"{p99:.2f}",
+                f"{cpu / requests * 1e6:,.0f}",
                 f"{rate / best:.2f}x" if best else "",
-                f"{target}x" if target else "",
             )
 
 
 def footprint_rows(results):
-    for contender, _, seconds, pss, rss in results:
-        yield contender.name, f"{seconds:.2f}", f"{pss:.0f}", f"{rss:.0f}"
-    yield "moonfit's target", "under 1", "under 150", ""
+    for contender, _, accuracy, seconds, pss, rss in results:
+        yield contender.name, f"{accuracy:.3f}", f"{seconds:.2f}", f"{pss:.0f}", f"{rss:.0f}"
 
 
 def main():
@@ -173,14 +191,17 @@ def main():
     parser.add_argument("--seconds", type=int, default=5, help="of load for each case")
     parser.add_argument("--starts", type=int, default=3, help="to take the median of")
     parser.add_argument("--moonfit-only", action="store_true", help="leave out the peers")
+    parser.add_argument("--short", action="store_true", help="3 s a case, one start, no MLServer")
     options = parser.parse_args()
+    if options.short:
+        options.seconds, options.starts = 3, 1
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2 or not shutil.which("wrk"):
         sys.exit("This benchmark needs two cores, and wrk on the PATH.")
     os.sched_setaffinity(0, {cores[0]})  # wrk inherits it
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-    tables = workload.numbers(), workload.records()
+    tables = workload.numbers(), workload.records(), workload.customers()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
@@ -191,6 +212,8 @@ def main():
         contenders = moonfits(launch, *tables)
         if not options.moonfit_only:
             contenders += peers(launch, *tables, folder)
+        if not (options.moonfit_only or options.short):
+            contenders.append(mlserver_peer(launch, tables[0]))
         results = [measure(each, options.seconds, options.starts) for each in contenders]
     print_table(SPEED_HEADER, speed_rows(results))
     print_table(FOOTPRINT_HEADER, footprint_rows(results))

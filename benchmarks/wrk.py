@@ -20,6 +20,7 @@ end
 
 
 class Speed(NamedTuple):
+    requests: int
     requests_per_second: float
     p50_ms: float
     p99_ms: float
@@ -36,4 +37,4 @@ def post(url, body, headers, *, connections, seconds):
     requests, microseconds, failures, p50, p99 = json.loads(output.splitlines()[-1])
     if failures or not requests:
         raise RuntimeError(f"{failures} of {requests} requests failed:\n{output}")
-    return Speed(requests / microseconds * 1e6, p50 / 1e3, p99 / 1e3)
+    return Speed(requests, requests / microseconds * 1e6, p50 / 1e3, p99 / 1e3)

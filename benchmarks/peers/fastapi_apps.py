@@ -5,6 +5,8 @@ the reply straight from arrays. Each factory imports only its own runtime, and r
 the current folder.
 """
 
+from operator import itemgetter
+
 import numpy as np
 import orjson
 from fastapi import FastAPI, Response
@@ -47,6 +49,14 @@ def scikit_learn_pipeline():
         return pipeline.predict_proba(pd.DataFrame(rows, dtype=object))
 
     return _app(Records, probabilities_of)
+
+
+def catboost():
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier().load_model("trees.cbm")
+    cells_of = itemgetter(*model.feature_names_)  # a DataFrame would cost more than the trees
+    return _app(Records, lambda X: model.predict_proba(list(map(cells_of, X)), thread_count=1))
 
 
 def _app(body_type, probabilities_of):

@@ -7,6 +7,8 @@ import httpx
 import numpy as np
 import orjson
 
+from benchmarks import public_tables
+
 HIDDEN = (128, 128)
 FEATURES = 20
 TRAINING_ROWS = 4000
@@ -46,6 +48,13 @@ def records():
         for row in range(count)
     ]
     return _split(rows, columns["age"] + columns["visits"] + (columns["plan"] == "gold") > 0.3)
+
+
+def customers():
+    """A real table: which customers of a telephone company leave. Four columns are categories."""
+    X, y, X_test, y_test, *_ = public_tables.load("mlc_churn")
+    train, test = (orjson.loads(frame.to_json(orient="records")) for frame in (X, X_test))
+    return Table(train, y.tolist(), test[:TEST_ROWS], y_test[:TEST_ROWS].tolist())
 
 
 def _split(X, is_positive):
