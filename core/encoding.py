@@ -4,12 +4,13 @@ A number is standardised and squashed, and read a second time by a ramp from 0 t
 its quantile bins. A category, or a gap, raises a flag.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
+from core.lookups import Lookup, look_up
 from core.table import Array, Column, Indices
 
 GAP = np.inf  # what a flag compares a gap with, since NaN equals nothing
@@ -40,11 +41,14 @@ class Encoding:
     flag_column: Annotated[Indices, "flags"]  # cell == value
     flag_value: Annotated[Array, "flags", 1]
 
+    lookups: tuple[Lookup, ...] = ()
+
     @property
     def sources(self) -> Indices:
         """The column of the table that each input comes from."""
         columns = np.concatenate([self.numbers, np.tile(self.dates, CALENDAR)])
-        return np.concatenate([columns, columns[self.ramp_number], self.flag_column])
+        looked_up = (np.full(len(each.entries), each.column) for each in self.lookups)
+        return np.concatenate([columns, columns[self.ramp_number], self.flag_column, *looked_up])
 
 
 @np.errstate(over="ignore")
@@ -58,14 +62,17 @@ def standardise(encoding: Encoding, cells: Array) -> Array:
     return z
 
 
-def encode(encoding: Encoding, cells: Array, z: Array | None = None) -> Array:
+def encode(
+    encoding: Encoding, cells: Array, texts: Sequence[str] = (), z: Array | None = None
+) -> Array:
     """Return the inputs for some rows. Pass their `z`, within its range, if that is at hand."""
     e = encoding
     u = _squash(within_range(e, standardise(e, cells)) if z is None else z, e.softness)
-    if not len(e.ramp_number) + len(e.flag_column):
+    if not len(e.ramp_number) + len(e.flag_column) + len(e.lookups):
         return u
     first_flag = len(u) + len(e.ramp_number)
-    inputs = np.empty((first_flag + len(e.flag_column), len(cells)), np.float32)
+    first = first_flag + len(e.flag_column)
+    inputs = np.empty((first + sum(len(k.entries) for k in e.lookups), len(cells)), np.float32)
     inputs[: len(u)] = u
     ramps = inputs[len(u) : first_flag]
     u.take(e.ramp_number, axis=0, out=ramps, mode="clip")  # the default mode copies twice
@@ -74,7 +81,10 @@ def encode(encoding: Encoding, cells: Array, z: Array | None = None) -> Array:
     ramps.clip(0, 1, out=ramps)
     if len(e.flag_column):
         keys = np.fmin(cells.T, GAP, order="C")
-        inputs[first_flag:] = keys[e.flag_column] == e.flag_value
+        inputs[first_flag:first] = keys[e.flag_column] == e.flag_value
+    for lookup in e.lookups:
+        found = look_up(lookup, cells[:, lookup.column], texts)
+        inputs[first : (first := first + len(found))] = found
     return inputs
 
 
@@ -82,10 +92,16 @@ def within_range(encoding: Encoding, z: Array) -> Array:
     return np.minimum(np.maximum(z, encoding.low), encoding.high)  # thrice as fast as clip
 
 
-def fit_encoding(columns: Sequence[Column], sample: Array, ends: Array, bins: int) -> Encoding:
-    """Fit to a sample of rows, and to `ends`: each column's least and greatest value."""
-    kinds = np.array([column.kind for column in columns])
-    numbers, dates = np.flatnonzero(kinds != "category"), np.flatnonzero(kinds == "date")
+def fit_encoding(
+    columns: Sequence[Column], sample: Array, ends: Array, bins: int, ids: Collection[int] = ()
+) -> Encoding:
+    """Fit to a sample of rows, and to `ends`: each column's least and greatest value.
+
+    `ids` are the columns that, like those of text, are left to lookups.
+    """
+    kinds = np.array(["" if j in ids or c.exposure else c.kind for j, c in enumerate(columns)])
+    numbers = np.flatnonzero(np.isin(kinds, ("number", "date", "time")))
+    dates = np.flatnonzero(kinds == "date")
     x = _numbers(sample, numbers, dates)
     ends = np.nan_to_num(extremes(np.hstack([x, _numbers(ends, numbers, dates)]).T).T)
     x.sort(axis=1)  # gaps go last
@@ -98,7 +114,7 @@ def fit_encoding(columns: Sequence[Column], sample: Array, ends: Array, bins: in
     return Encoding(
         *(numbers, dates, centre, spread, z[:, :1].copy(), z[:, -1:].copy(), softness),
         *_ramps(_squash(z, softness)),
-        *_flags(columns, sample),
+        *_flags(np.flatnonzero(kinds == "category").tolist(), sample),
     )
 
 
@@ -157,10 +173,9 @@ def _ramps(knots: Array) -> tuple[Indices, Array, Array]:
     return number, knots[number, knot, None], 1 / widths[number, knot, None]
 
 
-def _flags(columns: Sequence[Column], sample: Array) -> tuple[Indices, Array]:
+def _flags(categorical: list[int], sample: Array) -> tuple[Indices, Array]:
     """Return each flag's column and value. The rarest categories, like unseen ones, raise none."""
     flags = [(int(j), GAP) for j in np.flatnonzero(np.isnan(sample).any(axis=0))]
-    categorical = [j for j, column in enumerate(columns) if column.kind == "category"]
     candidates = []
     for j in categorical:
         codes = sample[:, j]

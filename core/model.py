@@ -12,11 +12,12 @@ from core.network import Network, outputs
 from core.objectives import Objective
 from core.profile import Profile
 from core.recipe import Activation
-from core.table import Array, Column, Indices, Table
+from core.table import LARGEST, Array, Column, Indices, Table
 
 CHUNK_SIGNALS = 2**18  # rows are answered in chunks that stay in the processor's cache
 BUFFER = 128  # NumPy first copies what it broadcasts along fewer rows than its buffer holds
 LARGEST_SUM = 1e30
+TEXT_COST = 1_000_000  # reading a text takes about as long as so many multiply-adds
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,7 @@ class Model:
     low: Annotated[Array, "columns"]  # the values beyond which a cell is far outside
     high: Annotated[Array, "columns"]
     trend: Annotated[Array, "numbers"] | None = None  # the slope of z past a number's range
+    exposure: int | None = None  # the column that multiplies the answer
     errors: Errors | None = None  # of a regression
     profile: Profile | None = None  # of the training table; format 1 has none
 
@@ -50,12 +52,20 @@ def predict(model: Model, table: Table) -> Prediction:
     outside = np.ascontiguousarray((table.values < model.low) | (table.values > model.high))
     if model.objective.classes:
         return Prediction(answers.argmax(axis=1), answers, outside)
+    if model.exposure is not None:
+        answers = exposed(answers, table.values[:, model.exposure])
     return Prediction(answers, None, outside)
+
+
+@np.errstate(over="ignore")
+def exposed(rates: Array, exposures: Array) -> Array:
+    return np.asarray((rates * np.fmax(exposures, 0)).clip(-LARGEST, LARGEST))
 
 
 def cost(model: Model) -> int:
     """Return the multiply-adds that one row takes."""
-    return sum(W.size for W in model.network.weights)
+    texts = sum(lookup.characters > 0 for lookup in model.encoding.lookups)
+    return sum(W.size for W in model.network.weights) + TEXT_COST * texts
 
 
 @np.errstate(over="ignore", invalid="ignore")  # this also restores the buffer
@@ -70,7 +80,8 @@ def sums(model: Model, table: Table) -> Array:
         rows, out = cells[at : at + chunk], z[:, at : at + chunk]
         numbers = standardise(e, rows)
         inside = within_range(e, numbers)
-        outputs(model.network, model.activation, encode(e, rows, inside)).sum(axis=0, out=out)
+        encoded = encode(e, rows, table.texts, inside)
+        outputs(model.network, model.activation, encoded).sum(axis=0, out=out)
         if model.trend is not None:
             # The network is flat past the range it saw. A straight line goes on for one range more.
             width = e.high - e.low
