@@ -57,7 +57,9 @@ class Settings(BaseSettings, Limits):
     max_running_jobs: PositiveInt | None = None
     max_queued_jobs: NonNegativeInt = 32
     job_history: PositiveInt = 200
+    max_worker_bytes: PositiveInt | None = None
     dask_address: str | None = None
+    dask_wait: PositiveInt = 20
 
     cache_bytes: PositiveInt = 256 * MIB
     body_timeout: PositiveFloat = 10

@@ -11,7 +11,8 @@ from fastapi import Depends, Path, Request
 from app.api.asking import Answerer
 from app.api.request_log import RequestLog
 from app.errors import Unavailable
-from app.jobs import pool
+from app.jobs.memory import MemoryWatch
+from app.jobs.pool import Pool
 from app.jobs.queue import JobQueue
 from app.settings import Settings
 from app.store.blobs import MARKER, open_blobs
@@ -35,8 +36,9 @@ class Service:
         self.registry.finish_deletes()
         self.ledger = Ledger(self.blobs)
         self.models = ModelCache(self.registry, settings.cache_bytes)
-        self.jobs = JobQueue(settings, self.ledger, self.models)
-        self.helpers = pool.Pool(settings.job_slots)  # apart from the jobs', so as not to queue
+        memory = MemoryWatch(settings.max_worker_bytes)
+        self.jobs = JobQueue(settings, self.ledger, self.models, memory)
+        self.helpers = Pool(settings.job_slots, memory)  # apart from the jobs', so as not to queue
         self.answerer = Answerer(self.helpers, settings.limits)
 
     @asynccontextmanager

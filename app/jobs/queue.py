@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from app.errors import Busy, Problem, Unavailable, missing_extra
 from app.jobs.lifecycle import Lifecycle
+from app.jobs.memory import MemoryWatch
 from app.jobs.pool import Pool
 from app.settings import Settings
 from app.store import presence
@@ -28,20 +29,22 @@ class Runner(Protocol):
     async def close(self) -> None: ...
 
 
-def open_runner(settings: Settings) -> Runner:
+def open_runner(settings: Settings, memory: MemoryWatch) -> Runner:
     if not settings.dask_address:
-        return Pool(settings.job_slots)
+        return Pool(settings.job_slots, memory)
     try:
         from app.jobs.cluster import Cluster
     except ImportError:
         raise Unavailable("missing_extra", missing_extra("cluster", "Training on Dask")) from None
-    return Cluster(settings.dask_address)
+    return Cluster(settings.dask_address, settings.dask_wait)
 
 
 class JobQueue:
-    def __init__(self, settings: Settings, ledger: Ledger, models: ModelCache) -> None:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, models: ModelCache, memory: MemoryWatch
+    ) -> None:
         self._settings, self._ledger, self._models = settings, ledger, models
-        self._runner = open_runner(settings)
+        self._runner = open_runner(settings, memory)
         self._places = asyncio.Semaphore(settings.job_slots + settings.max_queued_jobs)
         self._runs: dict[str, tuple[Lifecycle, Ending]] = {}
 

@@ -1,5 +1,6 @@
 """The life of a worker process: take a task from the pipe, run it, send back what came of it."""
 
+import errno
 import multiprocessing
 import os
 import signal
@@ -13,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from app import logs
 from app.errors import Problem, TooLarge, fault
+from app.jobs.memory import be_killed_first
 
 Result = TypeVar("Result")
 
@@ -22,6 +24,7 @@ NICENESS = 10
 def serve(pipe: Connection) -> None:
     logs.configure()
     os.nice(NICENESS)
+    be_killed_first()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us too; the server decides
     die_with_parent()
     try:
@@ -29,6 +32,8 @@ def serve(pipe: Connection) -> None:
             _run_next(pipe)
     except (EOFError, BrokenPipeError):
         return
+    except MemoryError:  # a task or its result was too large to pass
+        os._exit(errno.ENOMEM)
 
 
 def guarded(task: Callable[..., Result], *arguments: Any) -> Result | Problem:
