@@ -1,11 +1,16 @@
 """Training on a real Dask scheduler with two worker processes."""
 
+import os
 import resource
 import socket
+import subprocess
+import sys
+from contextlib import ExitStack
 
 import numpy as np
 import psutil
 import pytest
+from distributed import Client
 
 from tests.samples import endless, job_when, ok, predict, problem, quick, train
 from tests.server import Server, dask_cluster, eventually
@@ -75,3 +80,58 @@ def test_an_absent_scheduler_is_named(start):
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         response = start(dask_address=address).client.post("/train", json=quick("m"))
     assert address in problem(response, 503)["detail"]
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """Starts the processes of a cluster one by one, as its commands do. `address` is its own."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+    def run(role, **variables):
+        own = {"scheduler": ["--port", str(port)], "worker": [run.address, "--no-nanny"]}[role]
+        command = [sys.executable, "-m", "dask", role, *own, *loopback]
+        process = subprocess.Popen(command, cwd=tmp_path, env=os.environ | variables)
+        cleanup.callback(process.wait)
+        cleanup.callback(process.kill)
+        with Client(run.address, timeout=60) as client:
+            if role == "worker":
+                eventually(lambda: process.pid in client.run(os.getpid).values(), 60, pause=0.2)
+        return process
+
+    run.address = f"tcp://127.0.0.1:{port}"
+    with ExitStack() as cleanup:
+        yield run
+
+
+@pytest.mark.slow
+def test_a_job_that_no_worker_can_take_says_why(start, dask, tmp_path):
+    dask("scheduler")
+    client = start(dask_address=dask.address, dask_wait=1).client
+    assert problem(client.post("/train", json=quick("m")), 503)["code"] == "no_workers"
+
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old" / "app.py").write_text("__version__ = '0.0.1'")
+    dask("worker", PYTHONPATH=str(tmp_path / "old"))
+    assert "has moonfit 0.0.1" in problem(client.post("/train", json=quick("m")), 503)["detail"]
+
+    fit = dask("worker")
+    assert [train(client, quick("m"))["version"] for _ in range(3)] == [1, 2, 3]
+    job = job_when(client, train(client, endless("m")), "running")
+    fit.kill()
+    assert job_when(client, job, "failed")["error"]["code"] == "wrong_release"
+
+
+@pytest.mark.slow
+def test_progress_shows_after_a_restart_of_the_scheduler(start, dask):
+    scheduler = dask("scheduler")
+    client = start(dask_address=dask.address).client
+    worker = dask("worker")
+    train(client, quick("m"))
+    for process in (scheduler, worker):
+        process.kill()
+        process.wait()
+    dask("scheduler"), dask("worker")
+    job = train(client, endless("m", time_limit=200))
+    eventually(lambda: job_when(client, job, "running")["progress"] > 0)
