@@ -56,7 +56,7 @@ class Cluster:
             raise
         except Exception as error:  # the task returns its own failures, so it was never started
             log.error("The cluster could not load a job", exc_info=error)
-            raise _wrong_release("The Dask cluster could not load the job; the log has why.") from error
+            raise _wrong_release("Dask could not load the job; the log says why.") from error
         finally:
             del self._reports[key]
         if isinstance(outcome, Problem):
