@@ -15,3 +15,4 @@ class Limits(BaseModel):
     max_classes: PositiveInt = 1_000
     max_parameters: PositiveInt = 50_000_000
     max_work: PositiveFloat = 1e14
+    max_explain_work: PositiveFloat = 1e9

@@ -1,13 +1,17 @@
-"""What `/metrics` reports. No label holds a name or a path that a client chose."""
+"""What `/metrics` reports. The number of series is bounded, whatever clients send."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import prometheus_client as prometheus
 from prometheus_client import multiprocess
 
+from core import Notice
+
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # set when several server processes add up their counts
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
+MOST_MODELS, OTHER_MODELS = 100, "(other)"  # which no model can be named
 
 REQUESTS = prometheus.Counter(
     "moonfit_requests", "Requests answered.", ["route", "method", "status"]
@@ -16,6 +20,13 @@ LATENCY = prometheus.Histogram(
     "moonfit_request_duration_seconds", "Time to answer a request.", ["route"], buckets=BUCKETS
 )
 ROWS = prometheus.Counter("moonfit_predicted_rows", "Rows predicted.")
+MODEL_ROWS = prometheus.Counter("moonfit_model_rows", "Rows predicted by a model.", ["model"])
+WARNINGS = prometheus.Counter(
+    "moonfit_model_warnings", "Warnings on a model's predictions.", ["model", "code"]
+)
+WARNED_ROWS = prometheus.Counter(
+    "moonfit_model_warned_rows", "Rows that those warnings concern.", ["model", "code"]
+)
 JOBS = prometheus.Counter("moonfit_jobs", "Training jobs ended.", ["status"])
 JOBS_RUNNING = prometheus.Gauge(
     "moonfit_jobs_running", "Jobs running.", multiprocess_mode="livesum"
@@ -23,6 +34,20 @@ JOBS_RUNNING = prometheus.Gauge(
 JOBS_QUEUED = prometheus.Gauge(
     "moonfit_jobs_queued", "Jobs in the queue.", multiprocess_mode="livesum"
 )
+
+_rows_by_model: dict[str, prometheus.Counter] = {}
+
+
+def count_prediction(model: str, rows: int, warnings: Sequence[Notice]) -> None:
+    if model not in _rows_by_model:
+        model = model if len(_rows_by_model) < MOST_MODELS else OTHER_MODELS
+        _rows_by_model[model] = MODEL_ROWS.labels(model)
+    ROWS.inc(rows)
+    _rows_by_model[model].inc(rows)
+    for code in {notice.code for notice in warnings}:
+        counts = [notice.count or 0 for notice in warnings if notice.code == code]
+        WARNINGS.labels(model, code).inc(len(counts))
+        WARNED_ROWS.labels(model, code).inc(max(counts))  # several columns may fail in one row
 
 
 def render() -> bytes:

@@ -18,15 +18,16 @@ class Explanation(NamedTuple):
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def explain(
-    model: Model, stand_ins: Array, table: Table, prediction: Prediction, positive: int
-) -> Explanation:
+def explain(model: Model, table: Table, prediction: Prediction) -> Explanation:
     """Estimate Shapley values of the number, of `positive`, or among many of the predicted class.
 
     A walk turns a stand-in into the row one cell at a time, and credits each column with what its
     step did to the answer, so the credits add up. Each stand-in is walked from in some order and
     in its reverse, which splits what two columns do together evenly between them.
     """
+    if model.profile is None:
+        raise ValueError("Only a model with a profile explains.")
+    stand_ins, positive = model.profile.stand_ins, model.profile.positive
     rows, columns = table.values.shape
     rng = np.random.default_rng(0)  # every row takes the same walks, whatever its batch
     orders = rng.permuted(np.tile(np.arange(columns), (len(stand_ins), 1)), axis=1)
@@ -43,11 +44,6 @@ def explain(
         ends = firsts.T[watched[part]], lasts[part, watched[part]]
         contributions[part] = _walk(model, table.take(part), starts, orders, watched[part], *ends)
     return Explanation(mean_of(firsts)[watched], contributions)
-
-
-def trials(stand_ins: Array) -> int:
-    """The most predictions that explaining one row takes."""
-    return 2 * stand_ins.size
 
 
 def what_if(model: Model, table: Table, column: int, values: Array) -> Array:

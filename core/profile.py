@@ -25,6 +25,7 @@ Answer = Callable[[Table], Array]
 @dataclass(frozen=True, slots=True)
 class Profile:
     columns: Histograms
+    positive: int  # of two classes, the one whose probability is the answer
     learnt: Histograms  # of the model's answers for its own rows
     held_out: Histograms  # of the members' answers for rows that they did not learn from
     stand_in_cells: Annotated[Array, "stand-ins", "columns"]
@@ -34,6 +35,11 @@ class Profile:
     def stand_ins(self) -> Array:
         """A few made-up rows that together are typical of the table."""
         return np.where(self.stand_in_gaps, np.nan, self.stand_in_cells)
+
+    @property
+    def trials(self) -> int:
+        """The most predictions that explaining one row takes."""
+        return 2 * self.stand_in_cells.size
 
     def suits(self, columns: Sequence[Column], classes: int) -> bool:
         """Whether this could be the profile of such a model, as a file's need not be."""
@@ -46,7 +52,7 @@ class Profile:
             and self.stand_in_gaps[:, [column.kind == "text" for column in columns]].all()
             and not ((codes < UNSEEN) | (codes >= counts[coded])).any()
             and self.columns.counts.any(axis=1).all()
-            and len(answers) == 2
+            and (self.positive < 2 and len(answers) == 2)
             and (classes < 3 or np.isin(answers, range(classes)).all())
         )
 
@@ -61,6 +67,7 @@ def fit_profile(
     stand_ins = _stand_ins(answer, sample, mean_of(learnt), rng)
     return Profile(
         fit_histograms(sample),
+        positive,
         fit_histograms(answer_table(learnt, positive)),
         fit_histograms(answer_table(held_out[:SAMPLED_ROWS], positive)),
         np.nan_to_num(stand_ins),

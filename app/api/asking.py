@@ -55,7 +55,7 @@ class Answerer:
             return response
         sent = _sent_by(self._helpers, payload, kind, (loaded, *arguments), self._limits)
         reply, height = await body.while_connected(request, anext(sent))
-        metrics.ROWS.inc(height)
+        _count(question, height, reply)
         if not isinstance(reply.body, bytes):
             return _Streamed(sent, 200, reply.headers, reply.media_type)
         await anext(sent, None)  # lets the task end, so that its worker is kept
@@ -93,8 +93,13 @@ class Answerer:
         reply = question.reply(rows, answers)
         if not isinstance(reply.body, bytes):
             return None
-        metrics.ROWS.inc(height)
+        _count(question, height, reply)
         return _whole(reply)
+
+
+def _count(question: Question[Any], height: int, reply: Reply) -> None:
+    if question.predicts:
+        metrics.count_prediction(question.name, height, reply.warnings)
 
 
 def _whole(reply: Reply) -> Response:

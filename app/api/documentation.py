@@ -64,6 +64,15 @@ class JobReply(Job):
     result: TrainReply | None = None
 
 
+class Explanations(BaseModel):
+    """Base and contributions add up to the number, or to the probability of `positive`, or among
+    more than two classes to that of the predicted one."""
+
+    columns: list[str]
+    base: list[float] = Field(description="For each row, the answer for a typical one.")
+    contributions: list[list[float]] = Field(description="For each row, one for each column.")
+
+
 class PredictReply(BaseModel):
     model: str
     version: int
@@ -73,7 +82,8 @@ class PredictReply(BaseModel):
     probabilities: list[list[float]] | None = Field(None, description="In the order of `classes`.")
     intervals: list[tuple[float, float]] | None = Field(None, description="With `coverage`.")
     quantiles: list[list[float]] | None = Field(None, description="In the order asked for.")
-    positive: Label | None = Field(None, description="With `threshold`: the class it speaks of.")
+    explanations: Explanations | None = Field(None, description="With `explain`.")
+    positive: Label | None = Field(None, description="What `threshold` and `explain` speak of.")
     warnings: Warnings
 
 

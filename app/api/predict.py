@@ -1,4 +1,4 @@
-"""`POST /predict`, and evaluation, which is prediction with the answers at hand."""
+"""`POST /predict`, and the other routes that put rows to a model."""
 
 import re
 from contextlib import closing
@@ -7,9 +7,13 @@ from functools import lru_cache
 from fastapi import APIRouter, Request, Response
 
 from app.api import body
+from app.api.asking import Kind
 from app.api.documentation import FILE, EvaluateReply, PredictReply, takes_table
-from app.api.service import ModelName, Services, service_of
-from app.work.options import EvaluateOptions, PredictOptions
+from app.api.reports import DriftReply, EffectsReply
+from app.api.service import ModelName, Service, Services, service_of
+from app.work.drift import Drift
+from app.work.effects import Effects
+from app.work.options import DriftOptions, EffectsOptions, EvaluateOptions, PredictOptions
 from app.work.predicting import Evaluate, Predict
 from app.work.replies import CSV, JSON, XLSX
 
@@ -49,10 +53,42 @@ async def predict(request: Request) -> Response:
 )
 async def evaluate(name: ModelName, request: Request, service: Services) -> Response:
     """Score a version on labelled rows."""
+    return await _ask(name, request, service, Evaluate, EvaluateOptions)
+
+
+@router.post(
+    "/models/{name}/effects",
+    responses={200: {"model": EffectsReply, "content": {CSV: FILES[CSV]}}},
+    openapi_extra=takes_table(EffectsOptions, {"XOR": {"X": [[0, 1], [1, 1]], "column": "x1"}}),
+)
+async def effects(name: ModelName, request: Request, service: Services) -> Response:
+    """The mean answer for these rows as one column goes through its values: partial dependence."""
+    media_type = _media_type(request.headers.get("accept", "").encode("latin-1"))
+    return await _ask(name, request, service, Effects, EffectsOptions, media_type)
+
+
+@router.post(
+    "/models/{name}/drift",
+    response_model=DriftReply,
+    openapi_extra=takes_table(DriftOptions, {"XOR": {"X": [[0, 1], [1, 1]]}}),
+)
+async def drift(name: ModelName, request: Request, service: Services) -> Response:
+    """Compare these rows, and the answers for them, with those of training."""
+    return await _ask(name, request, service, Drift, DriftOptions)
+
+
+async def _ask(
+    name: str,
+    request: Request,
+    service: Service,
+    kind: Kind,
+    declared: type[EvaluateOptions | DriftOptions | EffectsOptions],
+    *arguments: str,
+) -> Response:
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
-        options = await service.options(payload, EvaluateOptions)
+        options = await service.options(payload, declared)
         loaded = await service.models.get(name, options.version)
-        return await service.answerer.answer(request, payload, Evaluate, loaded, options)
+        return await service.answerer.answer(request, payload, kind, loaded, options, *arguments)
 
 
 @lru_cache(64)

@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import orjson
@@ -13,18 +14,41 @@ import core
 from app.errors import BadInput
 from app.store.description import Description
 from app.tables import Schema
+from core.profile import Profile
 
 FORMAT = 2
 SEAL = re.compile(rb"moonfit format (\d{1,9}) sha256 ([0-9a-f]{64})\Z")
 DIGEST_LENGTH = 64
 METADATA = "model.json"
+LEANED_ON = 0.05  # the importance from which a model leans on a column, or an even share if less
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Trained:
     schema: Schema
     model: core.Model
     description: Description
+
+    @cached_property
+    def importance(self) -> list[float]:
+        """The share of each column in use."""
+        features = self.description.features
+        return [dict(features[at]).get("importance", 0) for at in self.schema.used_positions]
+
+    @cached_property
+    def leans_on(self) -> list[int]:
+        """The places of the columns that matter most, among those in use."""
+        least = min(LEANED_ON, 1 / len(self.importance))
+        return [at for at, share in enumerate(self.importance) if share >= least]
+
+    def profile_for(self, purpose: str) -> Profile:
+        if self.model.profile is None:
+            raise BadInput(
+                "no_profile",
+                f"{purpose} needs a profile of the training table, and this version was stored in "
+                "format 1, which has none. Train it again.",
+            )
+        return self.model.profile
 
 
 @dataclass(frozen=True, eq=False)

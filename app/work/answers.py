@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,14 @@ from numpy.typing import NDArray
 import core
 from app.limits import MIB
 from app.tables.formats.writing import Values
+from core.explanation import Explanation, explain
+from core.table import Mask
 
 NUMBER_BYTES = 24  # the longest number, as text
 PIECE_BYTES = 2 * MIB
 KEPT_BYTES = 128 * MIB  # an output that is longer as text is worked out again as it is sent
+
+Counts = NDArray[np.integer] | None  # for each column; None may stand for all zeros
 
 
 class Predicted:
@@ -22,6 +27,10 @@ class Predicted:
     def __init__(self, model: core.Model, table: core.Table) -> None:
         self.model, self.table = model, table
         self.prediction = core.predict(model, table)
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        return explain(self.model, self.table, self.prediction)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,7 +49,8 @@ class Output:
 
 class Answers(NamedTuple):
     pieces: Sequence[Mapping[Output, Values]]  # of consecutive rows
-    outside: NDArray[np.integer] | None  # for each column, the rows far outside its range, if any
+    outside: Counts  # of cells far outside the training range
+    gaps: Counts
 
     def parts(self, output: Output) -> Iterator[Values]:
         return (piece[output] for piece in self.pieces)
@@ -51,33 +61,42 @@ def together(
 ) -> list[Answers]:
     predicted = Predicted(model, tables[0] if len(tables) == 1 else core.join(tables))
     whole = [(output, output.of(predicted)) for output in outputs]
-    outside = predicted.prediction.outside
-    far: Any = outside.any(axis=1).tolist() if np.count_nonzero(outside) else []
-    answers, start = [], 0
+    parts, start = [], 0
     for table in tables:
-        rows = slice(start, start := start + len(table.values))
-        counts = outside[rows].sum(axis=0) if True in far[rows] else None
-        answers.append(Answers([{output: values[rows] for output, values in whole}], counts))
-    return answers
+        parts.append(slice(start, start := start + len(table.values)))
+    outside = _counts(predicted.prediction.outside, parts)
+    gaps = _counts(np.isnan(predicted.table.values), parts)
+    return [
+        Answers([{output: values[rows] for output, values in whole}], outside[at], gaps[at])
+        for at, rows in enumerate(parts)
+    ]
 
 
 def in_pieces(model: core.Model, outputs: Sequence[Output], table: core.Table) -> Answers:
     """Answer in memory that does not grow with the size of the answers."""
     height, step = len(table.values), rows_in_a_piece(outputs)
     kept = [output for output in outputs if height * output.row_bytes <= KEPT_BYTES]
-    pieces, outside = [], np.zeros(len(table.columns), int)
+    pieces, (outside, gaps) = [], np.zeros((2, len(table.columns)), int)
     for start in range(0, height, step):
         piece = _Piece(model, table.take(slice(start, start + step)))
         [answers] = together(model, kept, [piece.table])
         piece.update(answers.pieces[0])
         pieces.append(piece)
-        if answers.outside is not None:
-            outside += answers.outside
-    return Answers(pieces, outside)
+        outside += 0 if answers.outside is None else answers.outside
+        gaps += 0 if answers.gaps is None else answers.gaps
+    return Answers(pieces, outside, gaps)
 
 
 def rows_in_a_piece(outputs: Sequence[Output]) -> int:
     return 1 + PIECE_BYTES // sum(output.row_bytes for output in outputs)
+
+
+def _counts(cells: Mask, parts: Sequence[slice]) -> list[Counts]:
+    """Count the marked cells in each part of the rows, at almost no cost if there are none."""
+    if not np.count_nonzero(cells):
+        return [None] * len(parts)
+    marked: Any = cells.any(axis=1).tolist()
+    return [cells[rows].sum(axis=0) if True in marked[rows] else None for rows in parts]
 
 
 class _Piece(dict[Output, Values]):

@@ -96,11 +96,12 @@ class Infer(Question[Tensors]):
         }
         if request.id is not None:
             reply["id"] = request.id
-        if warnings := [notice.to_json() for notice in warnings_of(rows, answers)]:
+        notices = warnings_of(self.trained, rows, answers)
+        if warnings := [notice.to_json() for notice in notices]:
             reply["parameters"] = {"warnings": to_json(warnings).decode()}  # values must be scalars
         header = json_in_parts(reply, iter)
         if not blobs:
-            return Reply(gathered(header))
+            return Reply(gathered(header), warnings=notices)
         # The length comes first, so outputs that stay JSON beside binary ones cannot stream.
         if not isinstance(whole := gathered(header, MAX_MIXED_JSON), bytes):
             raise BadInput(
@@ -109,7 +110,8 @@ class Infer(Question[Tensors]):
                 "Ask for all as binary, or for all as JSON.",
             )
         lengths = {HEADER_LENGTH: str(len(whole))}
-        return Reply(gathered(chain([whole], *blobs)), "application/octet-stream", lengths)
+        body = gathered(chain([whole], *blobs))
+        return Reply(body, "application/octet-stream", lengths, notices)
 
     def _tensor(
         self, name: str, class_count: int, answers: Answers

@@ -92,6 +92,21 @@ class EvaluateOptions(TableOptions):
     version: VersionNumber | None = Field(None, description="By default, the live one.")
 
 
+class SurveyOptions(TableOptions):
+    cell_fields = ("X",)
+
+    bad_cells: OnBadCells = "refuse"
+    version: VersionNumber | None = Field(None, description="By default, the live one.")
+
+
+class DriftOptions(SurveyOptions):
+    """The rows are all that drift needs."""
+
+
+class EffectsOptions(SurveyOptions):
+    column: str = Field(description="The column that goes through its values.")
+
+
 class ModelVersion(Strict):
     model: Name
     version: VersionNumber | None = Field(None, description="By default, the live one.")
@@ -106,6 +121,7 @@ class PredictOptions(TableOptions, ModelVersion):
     )
     threshold: Threshold = None
     bad_cells: OnBadCells = "refuse"
+    explain: bool = Field(False, description="Adds each column's contribution to each answer.")
     keep: Names | None = Field(
         None, description="Input columns to repeat in a CSV or Excel reply; `*` for all."
     )

@@ -33,6 +33,10 @@ def fields_for(trained: Trained, options: PredictOptions) -> Fields:
     if options.quantiles:
         names = [f"quantile_{share}" for share in options.quantiles]
         fields["quantiles"] = _from_errors(names, core.quantiles, options.quantiles)
+    if options.explain:
+        fields["explanations"] = _explanations(trained)
+    if classes and len(classes) == 2 and (options.explain or options.threshold is not None):
+        fields["positive"] = classes[positive]
     return fields
 
 
@@ -65,7 +69,6 @@ def _classes(classes: list[Label], positive: int, threshold: float | None) -> Fi
     longest = max(len(json.dumps(label)) for label in classes)
     return {
         "classes": classes,
-        **({} if threshold is None else {"positive": classes[positive]}),
         "predictions": Output(["prediction"], labels, value_bytes=longest + 1),
         "probabilities": Output([f"probability_{name}" for name in names], probabilities),
     }
@@ -73,6 +76,19 @@ def _classes(classes: list[Label], positive: int, threshold: float | None) -> Fi
 
 def _numbers() -> Fields:
     return {"predictions": Output(["prediction"], lambda predicted: predicted.prediction.values)}
+
+
+def _explanations(trained: Trained) -> Fields:
+    names, trials = trained.schema.names, trained.profile_for("`explain`").trials
+    return {
+        "columns": names,
+        "base": Output(["base"], lambda predicted: predicted.explanation.base),
+        "contributions": Output(
+            [f"contribution_{name}" for name in names],
+            lambda predicted: predicted.explanation.contributions,
+            passes=trials,
+        ),
+    }
 
 
 def _from_errors(names: list[str], bounds: Callable[..., Any], asked: Any) -> Output:

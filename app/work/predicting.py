@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -13,17 +13,18 @@ from app import tables
 from app.errors import BadInput
 from app.limits import Limits
 from app.store.metrics import with_labels
-from app.store.modelfile import Loaded
+from app.store.modelfile import Loaded, Trained
 from app.tables.formats.writing import Style, kept_columns, write_csv
 from app.tables.formats.writing_excel import check_excel_reply, write_excel
 from app.work.answers import Answers, Output, in_pieces, rows_in_a_piece
-from app.work.options import EvaluateOptions, PredictOptions
+from app.work.notices import notices_of
+from app.work.options import EvaluateOptions, PredictOptions, SurveyOptions
 from app.work.outputs import fields_for, outputs_in
 from app.work.payload import Payload
 from app.work.replies import CSV, JSON, XLSX, Reply, answers_as_json, gathered, to_json
 from core import Notice
 
-MAX_RANGE_WARNINGS = 10
+FIXED_COLUMNS = 50  # a prediction costs about as much as so many columns more than it has
 MAX_HEADER_LENGTH = 3000  # proxies refuse a reply whose headers pass 4 kB
 
 
@@ -46,6 +47,8 @@ class Question(ABC, Generic[Read]):
     `read` and `reply`, where the rows of several requests may be together.
     """
 
+    predicts: ClassVar[bool] = True  # whether its rows count as predicted
+
     def __init__(self, loaded: Loaded, outputs: Sequence[Output]) -> None:
         self.name, self.version, self.trained = loaded.name, loaded.version, loaded.trained
         self.outputs = outputs
@@ -57,6 +60,14 @@ class Question(ABC, Generic[Read]):
 
     @abstractmethod
     def reply(self, rows: Read, answers: Answers) -> Reply: ...
+
+    def headers(self, warnings: list[dict[str, Any]]) -> dict[str, str]:
+        """What a reply that is a file has no place for."""
+        return {
+            "Moonfit-Model": self.name,
+            "Moonfit-Version": str(self.version),
+            "Moonfit-Warnings": _header_of(warnings),
+        }
 
 
 def answer(
@@ -94,29 +105,29 @@ class Predict(Question[Rows]):
     def read(self, payload: Payload, limits: Limits) -> Rows:
         schema = self.trained.schema
         sheet = payload.sheet(self.options, schema.names, limits, schema)
+        if self.options.explain:
+            _check_explainable(sheet, self.trained, limits)
         if self.media_type == XLSX:
             row_bytes = sum(output.row_bytes for output in self.outputs)
             check_excel_reply(sheet, self.options.keep or (), len(self.names), row_bytes, limits)
         return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
 
     def reply(self, rows: Rows, answers: Answers) -> Reply:
-        sheet, warnings = rows.sheet, [notice.to_json() for notice in warnings_of(rows, answers)]
+        sheet, notices = rows.sheet, warnings_of(self.trained, rows, answers)
+        warnings = [notice.to_json() for notice in notices]
         if self.media_type == JSON:
             document = self.fields | {"warnings": warnings}
             if sheet.origin.skipped:
                 document["rows"] = sheet.lines
-            return Reply(answers_as_json(document, answers))
+            return Reply(answers_as_json(document, answers), JSON, None, notices)
         kept = kept_columns(sheet, self.options.keep or ())
         pieces = ([piece[output] for output in self.outputs] for piece in answers.pieces)
-        headers = {
-            "Moonfit-Model": self.name,
-            "Moonfit-Version": str(self.version),
-            "Moonfit-Warnings": _header_of(warnings),
-        }
         if self.media_type == XLSX:
-            return Reply(write_excel(sheet, kept, self.names, pieces), XLSX, headers)
+            body = write_excel(sheet, kept, self.names, pieces)
+            return Reply(body, XLSX, self.headers(warnings), notices)
         style = Style.like(sheet) if self.options.spreadsheet else Style()
-        return Reply(gathered(write_csv(sheet, kept, self.names, pieces, style)), CSV, headers)
+        lines = write_csv(sheet, kept, self.names, pieces, style)
+        return Reply(gathered(lines), CSV, self.headers(warnings), notices)
 
 
 @dataclass(slots=True)
@@ -159,22 +170,38 @@ class Evaluate(Question[Labelled]):
             "rows": len(rows.table.values),
             "classes": self.trained.schema.classes,
             "metrics": with_labels(metrics, about.classes, about.positive),
-            "warnings": [notice.to_json() for notice in warnings_of(rows, answers)],
+            "warnings": [notice.to_json() for notice in warnings_of(self.trained, rows, answers)],
         }
         return Reply(to_json(scored))
 
 
-def warnings_of(rows: Rows, answers: Answers) -> list[Notice]:
-    notices = list(rows.warnings)
-    if answers.outside is not None:
-        for position in np.flatnonzero(answers.outside)[:MAX_RANGE_WARNINGS]:
-            name, count = rows.table.columns[position].name, int(answers.outside[position])
-            message = (
-                f"Column {name!r} is far outside its training range in {count} of "
-                f"{len(rows.table.values)} rows, so those predictions are guesses."
-            )
-            notices.append(Notice("out_of_range", message, name, count))
-    return notices
+class Survey(Question[Rows]):
+    """A question about the rows as a whole, which predicts them only on the way."""
+
+    predicts = False
+
+    def __init__(self, loaded: Loaded, options: SurveyOptions, output: Output) -> None:
+        self.options = options
+        super().__init__(loaded, [output])
+
+    def read(self, payload: Payload, limits: Limits) -> Rows:
+        schema = self.trained.schema
+        sheet = payload.sheet(self.options, schema.names, limits, schema)
+        return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
+
+
+def warnings_of(trained: Trained, rows: Rows, answers: Answers) -> list[Notice]:
+    return rows.warnings + notices_of(trained, answers, len(rows.table.values))
+
+
+def _check_explainable(sheet: tables.Sheet, trained: Trained, limits: Limits) -> None:
+    work = trained.profile_for("`explain`").trials * (len(trained.schema.used) + FIXED_COLUMNS)
+    if sheet.height > (most := int(limits.max_explain_work / work)):
+        raise BadInput(
+            "too_much_to_explain",
+            f"This model explains at most {most:,} rows in one request, and this one has "
+            f"{sheet.height:,} (MOONFIT_MAX_EXPLAIN_WORK). Send fewer, or raise the limit.",
+        )
 
 
 def _header_of(warnings: list[dict[str, Any]]) -> str:

@@ -1,6 +1,6 @@
 """A reply's bytes: whole if they are few, and otherwise in pieces."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import orjson
 
 from app.tables.formats.writing import Values
 from app.work.answers import PIECE_BYTES, Answers
+from core import Notice
 
 Body = bytes | Iterator[bytes]
 
@@ -21,6 +22,7 @@ class Reply(NamedTuple):
     body: Body
     media_type: str = JSON
     headers: Mapping[str, str] | None = None
+    warnings: Sequence[Notice] = ()  # of a prediction, to be counted
 
 
 def to_json(value: Any, default: Callable[[Any], Any] | None = None) -> bytes:

@@ -61,7 +61,8 @@ def train(
     fields = plain_fields(trained)
     answers = in_pieces(model, outputs_in(fields), test.table)
     rendered = {key: b"".join(json_in_parts(field, answers.parts)) for key, field in fields.items()}
-    return Outcome(modelfile.encode(trained), description, rendered, warnings_of(test, answers))
+    warnings = warnings_of(trained, test, answers)
+    return Outcome(modelfile.encode(trained), description, rendered, warnings)
 
 
 def preview(payload: Payload, limits: Limits) -> dict[str, Any]:

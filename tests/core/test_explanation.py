@@ -1,5 +1,6 @@
 """Explanations and partial dependence, on tables whose true parts are known."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -10,8 +11,8 @@ from core.explanation import explain, what_if
 from tests.core.tables import fit, mixed, numbers
 
 
-def explained(model, table, positive=1):
-    return explain(model, model.profile.stand_ins, table, core.predict(model, table), positive)
+def explained(model, table):
+    return explain(model, table, core.predict(model, table))
 
 
 @pytest.fixture(scope="module")
@@ -49,15 +50,15 @@ def test_contributions_are_near_the_exact_shapley_values():
 @pytest.mark.parametrize(("classes", "positive"), [(0, 1), (2, 0), (2, 1), (4, 1)])
 def test_they_add_up_and_are_the_same_alone_and_in_a_batch(classes, positive):
     table, target = mixed(300, classes)
-    model, _ = fit(table, target, network={"epochs": 5})
+    model, _ = fit(table, replace(target, positive=positive), network={"epochs": 5})
     table.values[:3] = [[np.nan] * 5, [1e9, -1, 0, 0, 1], model.profile.stand_ins[0]]
     answers = core.predict(model, table).answers
     if classes:
         answers = answers[:, positive] if classes == 2 else answers.max(axis=1)
-    base, contributions = explained(model, table, positive)
+    base, contributions = explained(model, table)
     assert base + contributions.sum(axis=1) == pytest.approx(answers, abs=1e-6)
     for row in 0, 1, 2, 299:
-        alone = explained(model, table.take([row]), positive)
+        alone = explained(model, table.take([row]))
         assert alone.base == base[row]
         assert alone.contributions[0] == pytest.approx(contributions[row], abs=1e-5)
 

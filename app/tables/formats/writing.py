@@ -72,6 +72,13 @@ def kept_columns(sheet: Sheet, keep: Sequence[str]) -> list[RawColumn]:
     return [RawColumn(header.names[at], sheet.column(at), sheet) for at in dict.fromkeys(positions)]
 
 
+def write_columns(names: Sequence[str], columns: Sequence[Values]) -> bytes:
+    """Write a small table of its own."""
+    style = Style()
+    lines = [map(style.field, names), *zip(*map(style.fields, columns), strict=True)]
+    return b"".join(style.separator.join(line) + b"\n" for line in lines)
+
+
 def write_csv(
     sheet: Sheet,
     kept: Sequence[RawColumn],

@@ -45,6 +45,12 @@ def read(column: RawColumn, feature: Feature) -> Array:
     return np.where(np.isin(values, feature.markers), np.nan, values) if feature.gaps else values
 
 
+def spell(feature: Feature, value: float) -> int | float | str | None:
+    if feature.kind == "category":
+        return feature.categories[int(value)]
+    return READERS[feature.kind].spell(feature, value)
+
+
 def try_reading(feature: Feature, cell: Cell) -> float | None:
     """What a request of this one cell means, or None if it is refused."""
     sheet = Sheet((feature.name,), 1, 1, [[cell]])
