@@ -19,16 +19,18 @@ from app.limits import Limits
 from app.work.options import TrainOptions
 
 
-def moonfit(preset, split, seed):
-    def sheet(frame):
-        data = frame.to_csv(index=False).encode()
-        return tables.read_file(data, "text/csv", None, None, ["x0"], Limits())
+def as_dataset(split):
+    options = TrainOptions(task="classification" if split.classes else "regression")
+    return tables.read_for_training(_sheet(split.X), options, Limits(), split.y.tolist())
 
-    task = "classification" if split.classes else "regression"
-    dataset = tables.read_for_training(
-        sheet(split.X), TrainOptions(task=task), Limits(), split.y.tolist()
-    )
-    asked, _ = tables.read_for_prediction(dataset.schema, sheet(split.X_test))
+
+def as_table(schema, frame):
+    return tables.read_for_prediction(schema, _sheet(frame))[0]
+
+
+def moonfit(preset, split, seed):
+    dataset = as_dataset(split)
+    asked = as_table(dataset.schema, split.X_test)
 
     def answer(model):
         values, probabilities, _ = core.predict(model, asked)
@@ -79,6 +81,11 @@ def real_mlp(split, seed):
     split, medians = _with_named_gaps(split), split.X.median(numeric_only=True)
     filled = split._replace(X=split.X.fillna(medians), X_test=split.X_test.fillna(medians))
     return _estimator(model, filled)
+
+
+def _sheet(frame):
+    data = frame.to_csv(index=False).encode()
+    return tables.read_file(data, "text/csv", None, None, ["x0"], Limits())
 
 
 def _estimator(model, split):

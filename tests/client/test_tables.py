@@ -145,7 +145,7 @@ def test_kept_columns_and_intervals_stand_beside_the_predictions(service, prices
 
 
 def test_a_frames_answer_is_the_services_csv(service, prices):
-    options = {"coverage": 0.8, "quantiles": np.array([0.1, 0.95])}
+    options = {"coverage": 0.8, "quantiles": np.array([0.1, 0.95]), "explain": True}
     with service.predict_file(prices, sales(), **options) as pieces:
         csv = pd.read_csv(io.BytesIO(b"".join(pieces))).drop(columns="row")
     got = service.predict(prices, sales(), **options)

@@ -17,6 +17,8 @@ ROUTES = {
     "predict": "/predict",
     "columns": "/columns",
     "evaluate": "/models/{name}/evaluate",
+    "drift": "/models/{name}/drift",
+    "effects": "/models/{name}/effects",
     "import": "/models/{name}/import",
 }
 
@@ -84,6 +86,13 @@ def test_evaluate_and_columns(moonfit, model):
     accuracy = json.loads(moonfit("evaluate", model, PENGUINS, "--json"))["metrics"]["accuracy"]
     assert re.search(rf"\naccuracy +{accuracy:.3f}\n", moonfit("evaluate", model, PENGUINS))
     assert re.search(r"(?s)^344 rows.*\nbill_depth_mm", moonfit("columns", PENGUINS))
+
+
+def test_effects_are_listed_and_the_status_tells_of_drift(moonfit, model, tmp_path):
+    assert "\nBiscoe " in moonfit("effects", model, PENGUINS, "--column", "island")
+    assert moonfit("drift", model, PENGUINS).startswith("The rows have not drifted.")
+    (moved := tmp_path / "moved.csv").write_text(PENGUINS.read_text().replace("Biscoe", "Dream"))
+    assert re.search(r"\nisland .* yes .* Biscoe +Dream", moonfit("drift", model, moved, status=4))
 
 
 def test_predictions_go_to_a_file_but_never_over_the_table(moonfit, model, tmp_path):
