@@ -10,7 +10,7 @@ import numpy as np
 from app.errors import BadInput
 from app.tables.cells.spelling import key, quote, text
 from app.tables.column import BadCells, RawColumn, capped, stack
-from app.tables.kinds import read, read_alone
+from app.tables.kinds import read, read_alone, read_alone_with_point
 from app.tables.labels import find_labels, pointless, warn_of_blanks
 from app.tables.schema import Label, Schema
 from app.tables.sheet import Header, Sheet
@@ -35,9 +35,9 @@ def read_for_prediction(
     texts: list[str] = []
     if sheet.height <= _FEW_ROWS and not isinstance(cells, tuple):
         rows = cells if isinstance(cells, list) else cells.tolist()
-        alone = [
-            list(map(read_alone, schema.used, map(row.__getitem__, positions))) for row in rows
-        ]
+        is_point_text = sheet.decimal == "." and isinstance(cells, list)
+        read_cell = read_alone_with_point if is_point_text else read_alone
+        alone = [list(map(read_cell, schema.used, map(row.__getitem__, positions))) for row in rows]
         if not any(None in row for row in alone):
             for at in schema.text_positions:
                 for values, row in zip(alone, rows, strict=True):

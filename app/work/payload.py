@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from app import tables
 from app.errors import BadInput
 from app.limits import MIB, Limits
+from app.tables.formats.json_rows import invalid_json
 from app.work.options import Options, TableOptions
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -82,6 +83,7 @@ class Payload:
         wanted: Sequence[str],
         limits: Limits,
         schema: tables.Schema | None = None,
+        verbatim: bool = False,
     ) -> tables.Sheet:
         """The table, whatever its format. The arguments are those of `tables.read_file`."""
         if not self.is_json:
@@ -99,6 +101,7 @@ class Payload:
                 sheet=options.sheet,
                 header=options.header,
                 schema=schema,
+                verbatim=verbatim,
             )
         if "X" not in self.fields:
             raise BadInput("missing_rows", 'The body has no rows. Give them as "X": [...].')
@@ -138,10 +141,7 @@ def parse_json(data: bytes, advice: str = "") -> Any:
     try:
         return simdjson.Parser().parse(data)
     except (ValueError, RuntimeError) as error:
-        cause = str(error).rpartition(": ")[2].partition(".")[0]
-        if b"NaN" in data or b"Infinity" in data:
-            advice += " JSON has no NaN or Infinity: write null for a gap."
-        raise BadInput("invalid_json", f"The body is not valid JSON ({cause}).{advice}") from None
+        raise invalid_json("The body", data, error, advice) from None
 
 
 def members(document: Any) -> dict[str, Any]:

@@ -104,7 +104,7 @@ class Predict(Question[Rows]):
 
     def read(self, payload: Payload, limits: Limits) -> Rows:
         schema = self.trained.schema
-        sheet = payload.sheet(self.options, schema.names, limits, schema)
+        sheet = payload.sheet(self.options, schema.names, limits, schema, bool(self.options.keep))
         if self.options.explain:
             _check_explainable(sheet, self.trained, limits)
         if self.media_type == XLSX:

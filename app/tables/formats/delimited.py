@@ -3,15 +3,16 @@
 import csv
 import io
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
 from app.tables.formats import layout
-from app.tables.formats.dialect import Dialect, find_dialect, open_text
+from app.tables.formats.dialect import Dialect, find_dialect, open_text, usual_heading
 from app.tables.formats.heading import Hints
+from app.tables.formats.json_rows import read_json_numbers
 from app.tables.sheet import Row, Sheet, check_size
 
 # Up to this size the standard library is done sooner than Arrow is imported.
@@ -19,6 +20,8 @@ SMALL_BYTES = 2**19
 
 
 def read_delimited(data: bytes, hints: Hints, limits: Limits) -> Sheet:
+    if len(data) <= SMALL_BYTES and (sheet := _as_matrix(data, hints, limits)):
+        return sheet
     dialect = find_dialect(data, hints)
     heading, width = dialect.heading, dialect.width
     check_size(max(_count_lines(data) - heading.start, 1), width, limits)
@@ -29,6 +32,26 @@ def read_delimited(data: bytes, hints: Hints, limits: Limits) -> Sheet:
         sheet = Sheet(None, len(rows), width, rows, typed=False)
     sheet.separator, sheet.decimal = dialect.separator if width > 1 else ",", dialect.decimal
     return layout.finish(sheet, heading, hints)
+
+
+def _as_matrix(data: bytes, hints: Hints, limits: Limits) -> Sheet | None:
+    """Lines of bare numbers, put in brackets, are JSON, which is read many times faster."""
+    schema = hints.schema
+    if hints.verbatim or not schema or not schema.all_numbers:
+        return None
+    if any(feature.decimal_comma for feature in schema.used):  # then a point is in doubt
+        return None
+    if not (heading := usual_heading(data, hints)) or not heading.names:
+        return None
+    lines = data.partition(b"\n")[2].replace(b"\r\n", b"\n").rstrip(b"\n")
+    sheet = read_json_numbers(
+        b"[[%b]]" % lines.replace(b"\n", b"],["), tuple(heading.names), limits
+    )
+    if sheet is None or b"[" in lines or b"\r" in lines:
+        return None
+    sheet.lines, sheet.typed = np.arange(2, sheet.height + 2), False
+    sheet.separator, sheet.decimal = ",", "."
+    return sheet
 
 
 def _read_large(data: bytes, dialect: Dialect) -> Sheet:
@@ -56,8 +79,9 @@ def _split(data: bytes, separator: str) -> Iterator[Row]:
     number, empty, lines_read = 1, 0, 0
     try:
         for row in reader:
-            if row:  # empty lines at the very end are no rows
-                yield from [[]] * empty
+            if row and empty:  # empty lines at the very end are no rows
+                yield from repeat([], empty)
+            if row:
                 yield row
             number, empty, lines_read = number + 1, 0 if row else empty + 1, reader.line_num
     except csv.Error as error:

@@ -4,17 +4,21 @@ import csv
 import io
 import re
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
 from app.errors import BadInput
 from app.tables.cells.amounts import proven_decimal, quantity
+from app.tables.cells.spelling import text
 from app.tables.formats.heading import HEAD, Heading, Hints, find_heading, is_blank
 from app.tables.sheet import Row
 
 _SEPARATORS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=([,;\t|:^~])"?[,;\t|]*\s*', re.IGNORECASE)
 _HEAD_CHARACTERS = 2**20
+_LONGEST_REMEMBERED = 2**16  # bytes of a header
+_FEW_LINES = 21  # which will do as a sample once the header is known
 
 
 class Dialect(NamedTuple):
@@ -36,7 +40,9 @@ class Dialect(NamedTuple):
 
 
 def find_dialect(data: bytes, hints: Hints) -> Dialect:
-    head = _head(data, hints)
+    if heading := usual_heading(data, hints):
+        return _dialect(_head(data, hints, _FEW_LINES), ",", hints, heading)
+    head = _head(data, hints, HEAD)
     if declared := _DECLARATION.fullmatch(head[0]):
         return _dialect(["\n", *head[1:]], declared[1], hints)
     joined = "".join(head)
@@ -53,14 +59,30 @@ def find_dialect(data: bytes, hints: Hints) -> Dialect:
     return best
 
 
+def usual_heading(data: bytes, hints: Hints) -> Heading | None:
+    """The heading of a file as programs write it: on its first line, with commas."""
+    end = data.find(b"\n", 0, _LONGEST_REMEMBERED)
+    return _naming_all(data[:end], hints.wanted) if end > 0 and hints.header is not False else None
+
+
+@lru_cache(64)
+def _naming_all(line: bytes, wanted: tuple[str, ...]) -> Heading | None:
+    with suppress(csv.Error):
+        rows = list(csv.reader([line.decode()], skipinitialspace=True, strict=True))
+        heading = find_heading(rows, Hints(wanted))
+        if heading.matches == len(wanted) > 1 and all(rows[0]):
+            return heading._replace(names=tuple(map(text, rows[0])))
+    return None
+
+
 def open_text(data: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
-def _head(data: bytes, hints: Hints) -> list[str]:
+def _head(data: bytes, hints: Hints, most: int) -> list[str]:
     file, room = open_text(data), _HEAD_CHARACTERS
     lines: list[str] = []
-    while len(lines) < HEAD and (line := file.readline(room)):
+    while len(lines) < most and (line := file.readline(room)):
         lines.append(line)
         room -= len(line)
     if room and hints.header is not False and not lines[0].endswith(("\n", "\r")):
@@ -72,16 +94,18 @@ def _head(data: bytes, hints: Hints) -> list[str]:
     return lines
 
 
-def _dialect(head: list[str], separator: str, hints: Hints) -> Dialect:
+def _dialect(
+    head: list[str], separator: str, hints: Hints, heading: Heading | None = None
+) -> Dialect:
     rows: list[Row] = []
     with suppress(csv.Error):  # under a wrong separator, a cell may be of any length
         rows.extend(csv.reader(head, delimiter=separator, skipinitialspace=True))
-    heading = find_heading(rows, hints)
+    heading = heading or find_heading(rows, hints)
     sample = [row for row in rows[heading.start :] if not is_blank(row)]
     if heading.names and _has_row_names(heading.names, sample, head[-1], separator):
         heading = heading._replace(names=["", *heading.names])
     width = len(heading.names or (sample or [[""]])[0])
-    is_tight = separator != " " and not any(f'{separator} "' in line for line in head)
+    is_tight = separator != " " and f'{separator} "' not in "".join(head)
     return Dialect(separator, heading, width, sample, is_tight)
 
 

@@ -20,7 +20,9 @@ _SYNONYMS = {
     "windows-874": "cp874",
 }
 _JSON = re.compile(rb'\s*+(?:\[\s*+[\[{\]]|\{\s*+")')
-_JSON_LINES = re.compile(rb"\s*+(?:\[.*\]|\{.*\})\s*\n\s*+[\[{]")  # a whole value, and another
+_JSON_LINES = re.compile(
+    rb"\s*+(?:\[.*\]|\{.*\})[ \t]*+[\r\n]\s*+[\[{]"
+)  # a whole value, and another
 # Files that get sent by mistake, by their first bytes.
 _NO_TABLES = {
     (b"\xd0\xcf\x11\xe0",): "an old .xls workbook, or has a password",
@@ -50,12 +52,14 @@ def read_file(
     sheet: str | int | None = None,
     header: bool | None = None,
     schema: Schema | None = None,
+    verbatim: bool = False,
 ) -> Sheet:
     """Read a table whose header names `wanted`. What the bytes show outweighs any label.
 
     Give a model's `schema` where each row is to get its answer: any row that may be data is kept.
+    With `verbatim`, numbers keep their spelling, to be repeated in a reply.
     """
-    hints = Hints(tuple(wanted), sheet, header, schema)
+    hints = Hints(tuple(wanted), sheet, header, schema, verbatim)
     label = f"{media_type} {(filename or '').rpartition('.')[2]}".lower()
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or "parquet" in label):
         check_expanded(len(data), limits)

@@ -19,11 +19,13 @@ class Hints(NamedTuple):
     sheet: str | int | None = None
     header: bool | None = None
     schema: Schema | None = None  # of the model, when each row is to get an answer
+    verbatim: bool = False  # whether numbers must keep their spelling
 
     def knows(self, cell: Cell) -> bool:
         """Whether the model met this text among the values of its training."""
-        features = self.schema.used if self.schema and text(cell) else ()
-        return any(key(cell) in each.codes or fold(cell) in each.words for each in features)
+        if not (self.schema and (known := key(cell))):
+            return False
+        return any(known in each.codes or known in each.words for each in self.schema.used)
 
 
 class Heading(NamedTuple):

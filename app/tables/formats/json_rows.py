@@ -66,15 +66,34 @@ def read_json_file(data: bytes, limits: Limits) -> Sheet:
     try:
         rows = simdjson.Parser().parse(data)
     except (ValueError, RuntimeError) as error:
-        raise BadInput("invalid_json", f"The file is not valid JSON ({error}).") from None
+        raise invalid_json("The file", data, error) from None
     return read_json(rows, None, limits, data)
+
+
+def invalid_json(what: str, data: bytes, error: Exception | str, advice: str = "") -> BadInput:
+    cause = str(error).rpartition(": ")[2].partition(".")[0]
+    if b"NaN" in data or b"Infinity" in data:
+        advice += " JSON has no NaN or Infinity: write null for a gap."
+    return BadInput("invalid_json", f"{what} is not valid JSON ({cause}).{advice}")
+
+
+def read_json_numbers(data: bytes, names: tuple[Any, ...], limits: Limits) -> Sheet | None:
+    """Read an array of rows if they are nothing but numbers, one for each name."""
+    try:
+        rows: Any = simdjson.Parser().parse(data)
+    except (ValueError, RuntimeError):
+        return None
+    check_size(len(rows), len(names), limits)
+    return _from_numbers(rows, names, len(rows), len(names), data)
 
 
 def read_json_lines(data: bytes, limits: Limits) -> Sheet:
     numbers: list[int] = []
 
     def filled() -> Iterator[tuple[int, bytes]]:
-        for number, line in enumerate(io.BytesIO(data), 1):
+        for number, line in enumerate(
+            io.BytesIO(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")), 1
+        ):
             if not line.isspace():
                 numbers.append(number)
                 yield number, line
@@ -136,9 +155,9 @@ def _load(rows: Iterable[tuple[int, bytes]], limits: Limits) -> Iterator[object]
         try:
             yield orjson.loads(json)
         except orjson.JSONDecodeError as error:
-            advice = "Write null for NaN." if b"NaN" in json else "Put one whole row on each line."
-            detail = f"Row {number} is not valid JSON ({error.msg}). {advice}"
-            raise BadInput("invalid_json", detail, row=number) from None
+            problem = invalid_json(f"Row {number}", json, error.msg, " Put one row on each line.")
+            problem.row = number
+            raise problem from None
 
 
 def _from_rows(rows: Iterable[Any], names: tuple[str, ...] | None, limits: Limits) -> Sheet:

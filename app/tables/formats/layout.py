@@ -26,18 +26,19 @@ _REASONS = {
 
 def fitted(rows: Iterable[Row], heading: Heading, width: int) -> Iterator[Row]:
     """Give each row `width` cells. Only blank cells, past the last name, may be spare or absent."""
-    named = max(
-        (at + 1 for at, name in enumerate(heading.names or ()) if text(name)), default=width
-    )
     for number, row in enumerate(rows, heading.start + 1):
         if len(row) == width:
             yield row
         elif len(row) > width and is_blank(row[width:]):
             yield row[:width]
-        elif len(row) < width and (is_blank(row) or len(row) >= named):
+        elif len(row) < width and (is_blank(row) or _lacks_no_name(row, heading)):
             yield [*row, *[""] * (width - len(row))]
         else:
             raise ragged(number, len(row), width)
+
+
+def _lacks_no_name(row: Row, heading: Heading) -> bool:
+    return heading.names is not None and is_blank(heading.names[len(row) :])
 
 
 def finish(sheet: Sheet, heading: Heading, hints: Hints) -> Sheet:
@@ -66,9 +67,13 @@ def finish(sheet: Sheet, heading: Heading, hints: Hints) -> Sheet:
 
 def _named(sheet: Sheet, names: list[str]) -> Sheet:
     """Name the columns, and drop those with neither a name nor a value."""
-    kept = [
-        at for at, name in enumerate(names) if name or not is_blank(sheet.column(at).distinct()[0])
-    ]
+    if all(names):
+        sheet.names = tuple(names)
+        return sheet
+    cells = (
+        sheet.column(at).distinct()[0] if not name else [name] for at, name in enumerate(names)
+    )
+    kept = [at for at, each in enumerate(cells) if not is_blank(each)]
     if len(kept) < sheet.width:
         sheet = replace(sheet, width=len(kept), cells=tuple(map(sheet.column, kept)))
     sheet.names = tuple(names[at] or f"{UNNAMED}{at + 1})" for at in kept)
@@ -96,10 +101,9 @@ def _leave_out(sheet: Sheet, rows: Sequence[int] | Indices, why: str, hints: Hin
     sheet.origin = sheet.origin._replace(skipped={**sheet.origin.skipped, why: lines})
     if why != "blank" or hints.schema:  # which matters only where answers are matched to rows
         code, words = _REASONS[why]
-        more = f" So are {len(lines) - 1:,} more, the last being row {lines[-1]}." * (
-            len(lines) > 1
-        )
-        message = f"Row {lines[0]} {words}, and is left out.{more}"
+        message = f"Row {lines[0]} {words}, and is left out."
+        if len(lines) > 1:
+            message += f" So are {len(lines) - 1:,} more, the last being row {lines[-1]}."
         sheet.warnings += (Notice(code, message, count=len(lines)),)
     return sheet
 
@@ -108,9 +112,8 @@ def _recur(names: list[str], sheet: Sheet) -> bool:
     """Whether most of the names are values too, in rows that are not the header again."""
     others = [row for row in sheet.rows(0, HEAD) if list(map(text, row)) != names]
     columns = zip(names, zip(*others, strict=True), strict=False)
-    return 2 * sum(bool(name) and fold(name) in map(fold, cells) for name, cells in columns) > len(
-        names
-    )
+    recurring = [name for name, cells in columns if name and fold(name) in map(fold, cells)]
+    return 2 * len(recurring) > len(names)
 
 
 def _warn_of_no_header(hints: Hints) -> tuple[Notice, ...]:

@@ -6,12 +6,14 @@ for a summary when its numbers are the sums or means of the rows above it.
 
 import math
 import re
+from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.tables.cells.amounts import quantity, settle
-from app.tables.cells.spelling import fold
+from app.tables.cells.spelling import Cell, fold
 from app.tables.formats.heading import HEAD, Hints, is_number
 from app.tables.sheet import Cells, Sheet
 from core.table import Array, Indices
@@ -47,11 +49,12 @@ def _titles(sheet: Sheet, hints: Hints) -> tuple[Indices, Indices, Mask] | None:
     """The rows with a title; a code for each one's title; and whether that speaks of a mean."""
     # A report shows its first subtotal early, or its last one at the end.
     edges = sheet.rows(0, HEAD) + sheet.rows(max(sheet.height - HEAD, HEAD), sheet.height)
+    if not _may_have_title(chain.from_iterable(edges)):
+        return None
     titles: dict[str, int] = {}
     codes = np.empty(0, np.intp)
     for at, shown in enumerate(zip(*edges, strict=True)):
-        joined = " ".join(cell for cell in shown if isinstance(cell, str)).lower()
-        if any(stem in joined for stem in _STEMS + _MEAN_STEMS):
+        if _may_have_title(shown):
             cells, rows = sheet.column(at).distinct()
             own = [
                 titles.setdefault(title, len(titles))
@@ -64,6 +67,11 @@ def _titles(sheet: Sheet, hints: Hints) -> tuple[Indices, Indices, Mask] | None:
         return None
     rows = np.flatnonzero(codes >= 0)
     return rows, codes[rows], np.array([bool(_MEAN.search(title)) for title in titles])[codes[rows]]
+
+
+def _may_have_title(cells: Iterable[Cell]) -> bool:
+    joined = " ".join([cell for cell in cells if isinstance(cell, str)]).lower()
+    return any(map(joined.__contains__, _STEMS + _MEAN_STEMS))
 
 
 def _proven(sheet: Sheet, rows: Indices, titles: Indices, of_means: Mask) -> Indices:

@@ -1,6 +1,7 @@
 """The kinds of column. Each is a module that fits `Reader`, and a line in `READERS`."""
 
 import math
+import re
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +13,8 @@ from app.tables.kinds import categories, dates, numbers, texts, times
 from app.tables.schema import Feature
 from app.tables.sheet import Sheet
 from core.table import Array
+
+_DIGITS = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 
 
 class Reader(Protocol):
@@ -69,3 +72,10 @@ def read_alone(feature: Feature, cell: Any) -> float | None:
         return None
     value = READERS[feature.kind].read_alone(feature, cell)
     return math.nan if value in feature.markers else value
+
+
+def read_alone_with_point(feature: Feature, cell: Any) -> float | None:
+    """Read a cell of a CSV file whose decimal mark is the point, which leaves less in doubt."""
+    if feature.kind == "number" and not feature.decimal_comma and _DIGITS.fullmatch(cell):
+        return math.nan if (value := float(cell)) in feature.markers else value
+    return read_alone(feature, cell)

@@ -11,11 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app import tables
+from app.errors import BadInput
 from app.limits import Limits
 from app.tables.formats import delimited
+from app.tables.schema import Feature
 from tests.app.tables.saving import XLSX, as_workbook
 
 HEADER = ["region", "staff", "sales"]
+NEARLY_JSON = ["0", "-1.234", "2.5", "1e3", "07", "[1]", "1],[2", "true", "null", "", " 3"]
 RNG = random.Random(0)
 GROUPS = {
     region: [[region, RNG.randint(2, 30), RNG.randint(500, 4000) / 10] for _ in range(size)]
@@ -232,3 +235,25 @@ def test_columns_passes_over_a_cover_sheet_as_train_does(service):
     found = service.send("/columns", file, XLSX).json()
     assert (found["sheet"], found["sheets"]) == ("Sheet1", ["Sheet", "Sheet1", "Sheet2"])
     assert found["rows"] == service.train(file, media_type=XLSX, target="sales")["rows"]
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.lists(st.sampled_from(NEARLY_JSON), min_size=1, max_size=3), max_size=3),
+    st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+)
+def test_the_shortcut_for_bare_numbers_changes_no_outcome(rows, line_end):
+    schema = tables.Schema((Feature("a", "number"), Feature("b", "number")))
+    file = ("a,b\n" + csv([[1, 2], *rows]).replace("\n", line_end)).encode()
+
+    def outcome(verbatim):
+        try:
+            sheet = tables.read_file(
+                file, "", None, None, "ab", Limits(), schema=schema, verbatim=verbatim
+            )
+            table, warnings = tables.read_for_prediction(schema, sheet)
+        except BadInput as problem:
+            return vars(problem)
+        return repr(table.values.tolist()), sheet.row_numbers().tolist(), warnings
+
+    assert outcome(verbatim=False) == outcome(verbatim=True)

@@ -58,3 +58,11 @@ def test_in_a_workbook_text_stays_text(score):
 def test_a_reply_that_excel_could_not_open_is_refused(score):
     reply = score([{"x": 1, "note": "a" * 40_000}], accept=XLSX, keep="note")
     assert reply.json()["code"] == "too_large_for_excel"
+
+
+def test_kept_numbers_keep_their_spelling(service):
+    model = service.train([{"a": x + 0.5, "b": x % 3 + 0.5, "y": x} for x in range(9)], target="y")
+    reply = service.send(
+        "/predict", "a,b\n1.50,2e0\n", accept="text/csv", model=model["model"], keep="*"
+    )
+    assert "\n2,1.50,2e0," in reply.text
