@@ -11,7 +11,7 @@ from app.errors import BadInput
 from app.tables.schema import Label
 from core.encoding import GAP
 from core.objectives import Sigmoids, SquaredError
-from core.table import UNSEEN
+from core.table import UNSEEN, Array
 
 OUTPUTS = ("predictions", "probabilities")
 FLOAT, DOUBLE, STRING = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.STRING
@@ -77,18 +77,38 @@ def export(
                 column=column.name,
             )
     g = Graph([column.name for column in model.columns])
-    inputs, overshoot = _encode(g, model, _cells(g, model, categories))
-    sums = _network(g, model, inputs)
-    objective = model.objective
-    if not isinstance(objective, SquaredError):
-        _classify(g, model, sums, classes or range(objective.classes))
+    answers = _answers(g, model, cells := _cells(g, model, categories))
+    if model.newcomers:
+        position, ids, theirs = model.newcomers
+        known = _is_among(g, g("Gather", cells, position), ids)
+        known = g("Unsqueeze", known, [1]) if model.objective.classes else known
+        blanked = g("Where", np.arange(len(model.columns))[:, None] == position, np.nan, cells)
+        answers = g("Where", known, answers, _answers(g, theirs, blanked))
+    if model.objective.classes:
+        _classify(g, answers, classes or range(model.objective.classes))
     else:
-        if overshoot and model.trend is not None:
-            sums = g("Add", sums, g("MatMul", model.trend[None], overshoot))
-        output = g("Cast", g("Squeeze", sums, [0]), to=DOUBLE)
-        number = g("Add", g("Mul", output, objective.spread), objective.centre)
-        g.output("predictions", number, DOUBLE)
+        g.output("predictions", answers, DOUBLE)
     return g.serialise()
+
+
+def _answers(g: Graph, model: core.Model, cells: str) -> str:
+    """Return (rows, classes) probabilities, or a number for each row."""
+    inputs, overshoot = _encode(g, model, cells)
+    sums, objective = _network(g, model, inputs), model.objective
+    if not isinstance(objective, SquaredError):
+        return _probabilities(g, model, sums)
+    if overshoot and model.trend is not None:
+        sums = g("Add", sums, g("MatMul", model.trend[None], overshoot))
+    output = g("Cast", g("Squeeze", sums, [0]), to=DOUBLE)
+    return g("Add", g("Mul", output, objective.spread), objective.centre)
+
+
+def _is_among(g: Graph, ids: str, known: Array) -> str:
+    """Look each id up in a table that maps the known to themselves, and the rest to one of them."""
+    keys = np.unique(known.clip(-(2**53), 2**53).astype(np.int64)).tolist()
+    table = {"keys_int64s": keys, "values_int64s": keys, "default_int64": keys[0]}
+    found = g("LabelEncoder", g("Cast", ids, to=TensorProto.INT64), domain="ai.onnx.ml", **table)
+    return g("Equal", g("Cast", found, to=DOUBLE), ids)
 
 
 def _cells(g: Graph, model: core.Model, categories: Mapping[str, Sequence[str]]) -> str:
@@ -97,6 +117,8 @@ def _cells(g: Graph, model: core.Model, categories: Mapping[str, Sequence[str]])
     # Single precision cannot hold a timestamp to the second, nor a very large or small unit.
     blurred = (np.abs(e.centre) / 1e5 > e.spread) | (np.abs(np.log10(e.spread)) > 30)
     doubles = set(e.numbers[blurred[:, 0]].tolist())
+    if model.newcomers and np.abs(model.newcomers.known).max() >= 2**24:  # nor a long id
+        doubles.add(model.newcomers.column)
     if len(e.numbers) == len(model.columns):
         parts = [g.input("X", DOUBLE if doubles else FLOAT, len(model.columns))]
     else:
@@ -152,16 +174,18 @@ def _network(g: Graph, model: core.Model, a: str) -> str:
     return g("ReduceSum", a, [0], keepdims=0)
 
 
-def _classify(g: Graph, model: core.Model, sums: str, classes: Sequence[Label]) -> None:
+def _probabilities(g: Graph, model: core.Model, sums: str) -> str:
     z = g("Transpose", sums)
-    if len(classes) == 2:
+    if model.objective.classes == 2:
         y = g("Sigmoid", z)
-        probabilities = g("Concat", g("Sub", np.float32(1), y), y, axis=1)
-    elif isinstance(model.objective, Sigmoids):
+        return g("Concat", g("Sub", np.float32(1), y), y, axis=1)
+    if isinstance(model.objective, Sigmoids):
         # Sigmoids over their sum, as a softmax of log sigmoid(z), which is exact far below zero.
-        probabilities = g("Softmax", g("Neg", g("Softplus", g("Neg", z))))
-    else:
-        probabilities = g("Softmax", z)
+        return g("Softmax", g("Neg", g("Softplus", g("Neg", z))))
+    return g("Softmax", z)
+
+
+def _classify(g: Graph, probabilities: str, classes: Sequence[Label]) -> None:
     labels = np.array(classes)
     if labels.dtype.kind in "UO":  # text, or whole numbers too large for 64 bits
         labels = np.array([str(label) for label in classes], object)

@@ -16,9 +16,10 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 import numpy as np
 from numpy.typing import NDArray
 
-from core.model import LARGEST_SUM, Model, sums
+from core.intervals import intervals
+from core.model import LARGEST_SUM, Model, predict, sums
 from core.objectives import for_classes
-from core.table import Column, Indices, Kind, Table
+from core.table import Array, Column, Indices, Kind, Table
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -39,12 +40,23 @@ def from_arrays(arrays: Arrays) -> Model:
             suits = model.profile.suits(model.columns, model.objective.classes)
             _require(suits, "model.profile", "is not of these columns")
         cells = np.stack([model.low, model.high, 0 * model.low, np.nan * model.low, model.low])
-        z = sums(model, Table(model.columns, cells))
+        z = _try(model, Table(model.columns, cells))
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise ValueError(f"The arrays do not make a model: {error}") from error
     if not (np.abs(z) < LARGEST_SUM).all():
         raise ValueError("The arrays hold weights so large that answers are not finite.")
     return model
+
+
+def _try(model: Model, table: Table) -> Array:
+    """Use each part of a model, as they may not fit together. Return its networks' sums."""
+    z = sums(model, table)
+    if model.errors:
+        intervals(model, table, predict(model, table).answers, 0.5)
+    if model.newcomers:
+        model.newcomers.among(table)
+        z = np.hstack([z, _try(model.newcomers.model, table)])
+    return z
 
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,6 @@
 """How far off a regression's answers tend to be, judged by those for held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -27,6 +27,18 @@ class Errors:
         by_level = np.array([np.interp(shares, self.shares, each) for each in self.quantiles])
         by_share = [np.interp(answers / self.unit, self.levels, each) for each in by_level.T]
         return np.asarray(np.stack(by_share, axis=1) * self.unit)
+
+    def spread(self, factor: float) -> "Errors":
+        """Return errors so many times as wide as these, that lean to neither side."""
+        return replace(self, quantiles=factor * (self.quantiles - self.quantiles[:, ::-1]) / 2)
+
+    def plus(self, spread: "Errors") -> "Errors":
+        """Return the sum of these errors and independent ones, whose widths add as squares."""
+        middle = self.quantiles[:, len(self.shares) // 2, None]
+        with np.errstate(over="ignore"):
+            added = np.nan_to_num(spread.at(self.levels * self.unit, self.shares) / self.unit)
+        reach = np.hypot(self.quantiles - middle, added)
+        return replace(self, quantiles=middle + np.where(self.shares < 0.5, -reach, reach))
 
 
 def fit_errors(answers: Array, actual: Array | Indices) -> Errors:

@@ -6,15 +6,19 @@ from time import monotonic
 
 import numpy as np
 
-from core.calibration import fit_errors
 from core.ensemble import OnProgress
-from core.held_out import HeldOut, Split, guesses
-from core.learning import Allowance, learn
+from core.held_out import own_rows, with_errors
+from core.later_rows import meet_later_rows
+from core.learning import Allowance
 from core.model import Model, predict
+from core.new_ids import meet_new_ids
 from core.profile import fit_profile
 from core.recipe import Recipe
 from core.report import Report, report
 from core.table import Table, Target
+from core.teacher import Teacher
+
+TRIAL_EFFORT = 0.25  # for later rows and new ids together, where the model's own training costs 1
 
 
 def fit(
@@ -36,22 +40,19 @@ def fit(
     """
     deadline = monotonic() + (inf if time_limit is None else 0.9 * time_limit)
     allowance = Allowance(deadline, threads, max_parameters, max_work)
+    keys = [(target.ids, meet_new_ids), (target.times, meet_later_rows)]
+    meetings = [(key, meet) for key, meet in keys if key]
     rng = np.random.default_rng(seed)
-    learnt = learn(table, _steered(target), recipe, rng, allowance, on_progress)
-    split: Split = "random" if target.groups is None else "group"
-    rows, answers = learnt.rows, learnt.answers
-    own = HeldOut(
-        split if learnt.validated else None, None, rows, answers, guesses(target, len(rows))
+    teacher = Teacher(recipe, rng, allowance, on_progress, 1 + TRIAL_EFFORT * bool(meetings))
+
+    learnt = teacher.in_full(table, target)
+    own = own_rows(learnt, target)
+    model, trials = with_errors(learnt.model, own, target), []
+    for key, meet in meetings if learnt.validated else ():
+        model, trial = meet(model, table, target, key, teacher, TRIAL_EFFORT / len(meetings))
+        trials += [trial] if trial else []
+    profile = fit_profile(
+        lambda t: predict(model, t).answers, table, own.answers, target.positive, rng
     )
-    errors = None if target.classes else fit_errors(answers, target.values[rows])
-    model = replace(learnt.model, errors=errors)
-    profile = fit_profile(lambda t: predict(model, t).answers, table, answers, target.positive, rng)
-    return replace(model, profile=profile), report(learnt, target, own, [])
-
-
-def _steered(target: Target) -> Target:
-    """Return the target as it is learnt, with the class weights in the rows' weights."""
-    if target.class_weights is None:
-        return target
-    factors = target.class_weights[target.values.astype(np.intp)]
-    return replace(target, weights=target.shares() * factors, class_weights=None)
+    learnt = learnt._replace(hurried=teacher.hurried)
+    return replace(model, profile=profile), report(learnt, target, own, trials)

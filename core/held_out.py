@@ -1,10 +1,14 @@
 """Answers for rows that were not learnt from, and how those rows were chosen."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from core.calibration import fit_errors
 from core.encoding import unit_of
+from core.learning import Learnt
+from core.model import Model
 from core.table import Array, Indices, Target
 
 Split = Literal["random", "time", "group"]
@@ -16,6 +20,22 @@ class HeldOut(NamedTuple):
     rows: Indices  # of the table
     answers: Array  # (rows, classes) probabilities, or numbers
     guesses: Array  # the baseline's answers
+
+
+def own_rows(learnt: Learnt, target: Target) -> HeldOut:
+    """Return what a model's members answered for the rows that each held out."""
+    found = learnt.rows, learnt.answers, guesses(target, len(learnt.rows))
+    if not learnt.validated:
+        return HeldOut(None, None, *found)
+    if target.groups is None:
+        return HeldOut("random", None, *found)
+    return HeldOut("group", target.ids and target.ids.name, *found)
+
+
+def with_errors(model: Model, held: HeldOut, target: Target) -> Model:
+    if target.classes:
+        return model
+    return replace(model, errors=fit_errors(held.answers, target.values[held.rows]))
 
 
 def guesses(known: Target, rows: int) -> Array:

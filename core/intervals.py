@@ -4,16 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from core.model import Model
-from core.table import LARGEST, Array, Table
+from core.model import Model, by_id
+from core.table import LARGEST, Array, Mask, Table
 
 
 @np.errstate(over="ignore")
 def quantiles(model: Model, table: Table, answers: Array, shares: Sequence[float]) -> Array:
     """Return, as (rows, shares), the numbers that the truth stays below in these shares of rows."""
-    if model.errors is None:
-        raise ValueError("Only a regression has quantiles.")
-    return np.asarray((answers[:, None] + model.errors.at(answers, shares)).clip(-LARGEST, LARGEST))
+
+    def of(own: Model, part: Table, rows: Mask | slice) -> list[Array]:
+        if own.errors is None:
+            raise ValueError("Only a regression has quantiles.")
+        errors = own.errors.at(answers[rows], shares)
+        if own.horizon:
+            within = part.values[:, own.horizon.column, None] <= own.horizon.last
+            errors = np.where(within, errors, own.horizon.errors.at(answers[rows], shares))
+        return [(answers[rows, None] + errors).clip(-LARGEST, LARGEST)]
+
+    return np.asarray(by_id(model, table, of)[0])
 
 
 def intervals(model: Model, table: Table, answers: Array, coverage: float) -> Array:

@@ -1,7 +1,8 @@
 """A trained model, and the answers it gives."""
 
-from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,32 @@ from core.network import Network, outputs
 from core.objectives import Objective
 from core.profile import Profile
 from core.recipe import Activation
-from core.table import LARGEST, Array, Column, Indices, Table
+from core.table import LARGEST, Array, Column, Indices, Mask, Table
 
 CHUNK_SIGNALS = 2**18  # rows are answered in chunks that stay in the processor's cache
 BUFFER = 128  # NumPy first copies what it broadcasts along fewer rows than its buffer holds
 LARGEST_SUM = 1e30
 TEXT_COST = 1_000_000  # reading a text takes about as long as so many multiply-adds
+
+
+class Horizon(NamedTuple):
+    """Where the training's times end. Past it, errors are larger."""
+
+    column: int
+    last: float
+    errors: Errors
+
+
+class Newcomers(NamedTuple):
+    """A model for rows with an unseen id, whom the main one would mistake for somebody else."""
+
+    column: int
+    known: Annotated[Array, "ids"]  # rising
+    model: "Model"
+
+    def among(self, table: Table) -> Mask:
+        ids = table.values[:, self.column]
+        return np.asarray(self.known.take(self.known.searchsorted(ids), mode="clip") != ids)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +53,8 @@ class Model:
     trend: Annotated[Array, "numbers"] | None = None  # the slope of z past a number's range
     exposure: int | None = None  # the column that multiplies the answer
     errors: Errors | None = None  # of a regression
+    horizon: Horizon | None = None
+    newcomers: Newcomers | None = None
     profile: Profile | None = None  # of the training table; format 1 has none
 
 
@@ -47,6 +70,35 @@ class Prediction(NamedTuple):
 
 
 def predict(model: Model, table: Table) -> Prediction:
+    if model.newcomers is None:
+        return _predict(model, table)
+    return Prediction(*by_id(model, table, lambda own, part, _: _predict(own, part)))
+
+
+def by_id(
+    model: Model, table: Table, answer: Callable[[Model, Table, Mask | slice], Sequence[Any]]
+) -> Sequence[Any]:
+    """Have each row answered by the model for its id.
+
+    `answer` gets a model, its rows and their places, and returns arrays by row, or None for some.
+    """
+    if model.newcomers is None or not (new := model.newcomers.among(table)).any():
+        return answer(model, table, slice(None))
+    theirs = answer(model.newcomers.model, blanked(table.take(new), model.newcomers.column), new)
+    if new.all():
+        return theirs
+    order = np.argsort(new, kind="stable").argsort()
+    pairs = zip(answer(model, table.take(~new), ~new), theirs, strict=True)
+    return [None if pair[0] is None else np.concatenate(pair)[order] for pair in pairs]
+
+
+def blanked(table: Table, column: int) -> Table:
+    cells = table.values.copy()
+    cells[:, column] = np.nan
+    return replace(table, values=cells)
+
+
+def _predict(model: Model, table: Table) -> Prediction:
     z = np.fmin(np.fmax(sums(model, table), -LARGEST_SUM), LARGEST_SUM)  # never NaN
     answers = np.ascontiguousarray(model.objective.answers(z))
     outside = np.ascontiguousarray((table.values < model.low) | (table.values > model.high))

@@ -23,6 +23,9 @@ NO_BETTER = Notice(
     "The model is no better than the baseline, which ignores the columns."
     " There may be too few rows, or nothing in the columns that tells of the target.",
 )
+NO_LATER_ROWS = Notice(
+    "time_not_measured", "No later rows could be held out, so the metrics may be too good."
+)
 SAMPLE = 200
 
 
@@ -53,6 +56,7 @@ def report(learnt: Learnt, target: Target, own: HeldOut, trials: Sequence[HeldOu
         losses = [point["loss"] for point in learnt.curve]
         warnings = diagnose(losses, learnt.recipe, _beats_baseline(own, own, target))
         warnings += [NO_BETTER] * (not beats_baseline) + [HURRIED] * learnt.hurried
+        warnings += [NO_LATER_ROWS] * (target.times is not None and first.split != "time")
     some = slice(None, None, len(first.rows) // SAMPLE or 1)
     pairs = None if target.classes else np.c_[truth.values[some], first.answers[some]][:SAMPLE]
     return Report(

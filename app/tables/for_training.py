@@ -12,12 +12,14 @@ from app.tables.cells.spelling import quote
 from app.tables.class_options import choose_positive, weigh_classes
 from app.tables.column import FEWEST_TO_JUDGE, RawColumn, capped, stack
 from app.tables.infer_types import ignored, infer
+from app.tables.keys import with_found_keys, with_group, with_time
 from app.tables.kinds import numbers
 from app.tables.labels import find_labels, read_labels, warn_of_blanks
 from app.tables.leaks import find_leaks
 from app.tables.schema import Feature, Gap, Label, Schema, Task
 from app.tables.sheet import UNNAMED, Header, Sheet, check_size
 from core.notices import Notice
+from core.recipe import Preset
 from core.table import Array, Indices, Kind, Mask, Table, Target
 
 _RARE = 5  # rows of a class
@@ -35,6 +37,8 @@ class ColumnOptions(Protocol):
     class_weight: Literal["balanced"] | dict[str, float] | None
     group: str | None
     positive: Label | None
+    time: str | Literal[False] | None
+    preset: Preset
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def read_for_training(
     earlier: Schema | None = None,
 ) -> Dataset:
     """`earlier` is the version before, whose ways settle what this table leaves open."""
-    task, weight, group = options.task, options.weight, options.group
+    task, weight = options.task, options.weight
     check_size(sheet.height, sheet.width, limits)
     header = Header(sheet.header)
     labelling, target_position = find_labels(sheet, y, options.target)
@@ -90,8 +94,6 @@ def read_for_training(
         counted = _counted(factors[goal.values.astype(np.intp)], warnings)
         rows, goal = rows[counted], replace(goal.take(counted), class_weights=factors)
     sheet = _only(sheet, rows)
-    if group is not None:
-        goal = replace(goal, groups=_groups(_column(sheet, header.require(group, "group"))))
     if classes is not None:
         classes, goal = _present_classes(classes, goal, labelling.name, warnings)
     goal = replace(goal, positive=choose_positive(options.positive, classes, goal))
@@ -101,6 +103,7 @@ def read_for_training(
     inputs, matrix = _read_inputs(columns, rows, kinds, reasons, warnings)
     schema = Schema(inputs, sheet.names is not None, classes, outcome, target_position)
     table = Table(schema.columns, matrix, texts)
+    goal = _with_keys(goal, table, sheet, options, kinds, target_position)
     return Dataset(schema, table, goal, capped(warnings + find_leaks(table, goal)))
 
 
@@ -124,15 +127,40 @@ def set_aside(
     }
     for option, name in {"weight": options.weight, "group": options.group}.items():
         if name is not None:
-            position = header.require(name, option)
-            if position == target_position:
-                detail = f"{quote(name)} is the target, and cannot be the `{option}` as well."
-                raise BadInput("conflicting_options", detail, column=name)
+            position = _other_than_target(header, name, option, target_position)
             reasons[position] = f"It is each row's {option}."
     reasons = {position: reason for position, reason in reasons.items() if position not in kinds}
     return reasons | {
         header.require(name, "ignore"): "`ignore` names it." for name in options.ignore or ()
     }
+
+
+def _with_keys(
+    target: Target,
+    table: Table,
+    sheet: Sheet,
+    options: ColumnOptions,
+    kinds: Mapping[int, Kind],
+    target_position: int | None,
+) -> Target:
+    header = Header(sheet.header)
+    if options.group is not None:
+        target = with_group(target, _column(sheet, header.require(options.group, "group")))
+    if isinstance(options.time, str):
+        at = _other_than_target(header, options.time, "time", target_position)
+        target = with_time(target, _column(sheet, at), kinds.get(at))
+    if options.preset == "textbook":  # it holds nothing out
+        return target
+    left_out = {header.require(name, "ignore") for name in options.ignore or ()} - {target_position}
+    columns = [(_column(sheet, at), kinds.get(at)) for at in sorted(left_out)]
+    return with_found_keys(target, table, columns, time=options.time is None)
+
+
+def _other_than_target(header: Header, name: str, option: str, target_position: int | None) -> int:
+    if (position := header.require(name, option)) == target_position:
+        detail = f"{quote(name)} is the target, and cannot be the `{option}` as well."
+        raise BadInput("conflicting_options", detail, column=name)
+    return position
 
 
 def _read_inputs(
@@ -194,16 +222,6 @@ def _counted(weights: Array, warnings: list[Notice]) -> Mask:
         message = f"{count:,} of the rows have a weight of 0, and are left out."
         warnings.append(Notice("zero_weights", message, count=count))
     return counted
-
-
-def _groups(column: RawColumn) -> Indices:
-    keys, _, codes = column.grouping
-    blank = codes < 0  # such a row is a group of its own
-    groups = np.where(blank, len(keys) + np.cumsum(blank) - 1, codes)
-    if not groups.any():
-        detail = f"`group` column {quote(column.name)} has one value, so no rows can be held out."
-        raise BadInput("one_group", detail, column=column.name)
-    return groups
 
 
 def _present_classes(

@@ -160,6 +160,13 @@ class TrainOptions(TableOptions):
         None, description="Of two classes, the one that is looked for. Left out, the rarer."
     )
     group: str | None = Field(None, description="A column whose rows stay in one fold.")
+    time: Annotated[
+        str | Literal[False] | None, BeforeValidator(lambda v: v not in ("false", "False") and v)
+    ] = Field(
+        None,
+        description="The column of dates or numbers that orders the rows; `false` for none. "
+        "Left out, one of the date columns is chosen.",
+    )
     time_limit: float | None = Field(None, gt=0, description="Seconds to fit the training into.")
     promote: Promote = None
     wait: bool = Field(True, description="False answers 202 with the job at once.")

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import core
 from app.errors import BadInput
 from app.onnx import export
+from core.table import Key
 from tests.core.tables import fit, mixed, numbers
 
 CATEGORIES = {"colour": ["red", "grün", "blue", "7"], "member": ["no", "yes"]}
@@ -78,6 +79,17 @@ def test_a_table_of_numbers_is_one_matrix_precise_enough_for_its_units(unit, off
     names, outputs = run(model, table)
     assert names == ["X"]
     assert_allclose(outputs["predictions"], core.predict(model, table).values, atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_known_and_new_ids_each_get_the_answer_of_their_own_model(classes):
+    table, target = mixed(300, classes)
+    table.values[:, 3] = ids = 10.0**9 + np.arange(300) // 5
+    model, _ = fit(table, replace(target, ids=Key("noise", ids)))
+    table.values[:6, 3] = [10**9, 10**9 + 59, 10**9 + 60, 10**9 + 0.5, 0, np.nan]
+    _, outputs = run(model, table)
+    answers = outputs["probabilities" if classes else "predictions"]
+    assert_allclose(answers, core.predict(model, table).answers, atol=1e-4)
 
 
 def test_columns_may_be_named_like_parts_of_the_graph():

@@ -36,6 +36,11 @@ def fold(cell: Cell) -> str:
     return unicodedata.normalize("NFKC", text(cell)).casefold()
 
 
+def words(name: str) -> str:
+    """Part a column's name into words: `customerID` and `Customer_id` are both `customer id`."""
+    return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
 def key(cell: Cell) -> str:
     """Identify a category or label: `Gold` is `gold `, and 2 is 2.0 and "2", but not "02"."""
     folded = fold(cell)

@@ -1,0 +1,47 @@
+"""Finding the date that says when each row came about, among dates that merely describe it."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from app.tables.cells.spelling import words
+from core.table import Array, Key
+
+_DAY = 86_400
+_GENERATION = 25 * 365 * _DAY
+_FEWEST_DATES = 4
+_DESCRIBES = re.compile(
+    r"\b(birth|born\b|dob\b|bday|geb\b|gebur|gebo|naiss|naci|nasc|fodsel|urodz"
+    r"|found(ed|ing)|built|expir)|(of|date)birth"
+)
+
+
+def find_time(dates: Iterable[Key]) -> Key | None:
+    """Of several, take one that the file is sorted by, or else the latest, as of an order."""
+    possible = [date for date in dates if _may_be_time(date)]
+    return max(possible, key=lambda d: (_is_sorted(d.values), np.nanmedian(d.values)), default=None)
+
+
+def _may_be_time(date: Key) -> bool:
+    known = date.values[~np.isnan(date.values)]
+    moments, counts = np.unique(known, return_counts=True)
+    if len(known) < 0.9 * len(date.values) or len(moments) < _FEWEST_DATES:
+        return False
+    if _DESCRIBES.search(words(date.name)):
+        return False
+    # Birthdays, whatever they are called, are whole days strewn over more than a generation.
+    first, last = np.quantile(known, [0.01, 0.99])
+    days = len(np.unique(moments % _DAY)) <= 2  # midnight, in summer and in winter
+    regular = _mostly_alike(np.diff(moments)) and _mostly_alike(counts.astype(float))
+    return last - first < _GENERATION or not days or regular or _is_sorted(known)
+
+
+def _is_sorted(values: Array) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(min(rises, falls) <= (rises + falls) / 10)
+
+
+def _mostly_alike(values: Array) -> bool:
+    return bool(np.mean(np.abs(values / np.median(values) - 1) < 0.12) > 0.7)

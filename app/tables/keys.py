@@ -1,0 +1,62 @@
+"""The columns that rows are held out by: when each row came about, and whose it is."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from app.errors import BadInput
+from app.tables.cells.spelling import quote
+from app.tables.column import RawColumn
+from app.tables.find_ids import find_ids
+from app.tables.find_time import find_time
+from app.tables.infer_types import infer
+from core.new_ids import groups_of
+from core.table import Key, Kind, Table, Target
+
+FEWEST_TO_SEARCH = 100  # rows; of fewer, too few would be left to score
+
+
+def with_group(target: Target, column: RawColumn) -> Target:
+    codes = column.grouping.codes
+    ids = Key(column.name, np.where(codes < 0, np.nan, codes))
+    if np.ptp(groups := groups_of(ids)) == 0:
+        detail = f"`group` column {quote(column.name)} has one value, so no rows can be held out."
+        raise BadInput("one_group", detail, column=column.name)
+    return replace(target, ids=ids, groups=groups)
+
+
+def with_time(target: Target, column: RawColumn, kind: Kind | None) -> Target:
+    feature, values = infer(column, kind)
+    if values is None or feature.kind not in ("date", "number"):
+        why = feature.reason or f"Its type is {feature.kind}."
+        detail = f"`time` column {quote(column.name)} must hold differing dates or numbers. {why}"
+        raise BadInput("invalid_time", detail, column=column.name)
+    return replace(target, times=Key(column.name, values))
+
+
+def with_found_keys(
+    target: Target, table: Table, ignored: Iterable[tuple[RawColumn, Kind | None]], time: bool
+) -> Target:
+    """Look for ids, and for the `time` if that is open, among the inputs and ignored columns."""
+    if len(target.values) < FEWEST_TO_SEARCH:
+        return target
+    pairs = zip(table.columns, table.values.T, strict=True)
+    typed = [(str(column.kind), Key(column.name, values)) for column, values in pairs]
+    for raw, forced in ignored:
+        with suppress(BadInput):  # it may be ignored for its very cells
+            feature, values = infer(raw, forced)
+            typed += [] if values is None else [(feature.kind, Key(raw.name, values))]
+
+    def of_kind(wanted: Kind) -> list[Key]:
+        taken = target.times and target.times.name
+        return [key for kind, key in typed if kind == wanted and key.name != taken]
+
+    if time:
+        target = replace(target, times=find_time(of_kind("date")))
+    if target.ids or not (ids := find_ids(of_kind("category"), of_kind("number"), target)):
+        return target
+    # A model that is not told the id must take every row for a new one's, as with `group`.
+    told = any(column.name == ids.name for column in table.columns)
+    return replace(target, ids=ids, groups=None if told else groups_of(ids))
