@@ -12,6 +12,7 @@ from app.api import body
 from app.api.documentation import FILE, json_body, takes_file
 from app.api.service import ModelName, Services
 from app.errors import BadInput, Conflict, NotFound
+from app.store import deleting
 from app.store.blobs import in_parallel
 from app.store.description import Summary
 from app.store.registry import Place, Version
@@ -21,6 +22,7 @@ from app.work.payload import Payload, validate
 
 router = APIRouter(prefix="/models", tags=["Models"])
 
+FILES_AT_ONCE = 4  # each is read whole
 BINARY = "application/octet-stream"
 WhichVersion = Annotated[VersionNumber | None, Query(description="By default, the live one.")]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
@@ -87,7 +89,7 @@ def list_versions(
         return CheckedVersion(**facts, damaged=None)
 
     numbers = sorted((n for n in index.versions if not before or n < before), reverse=True)
-    page = list(in_parallel(checked, numbers[:limit]))
+    page = list(in_parallel(checked, numbers[:limit], FILES_AT_ONCE))
     following = page[-1].version if len(numbers) > limit else None
     return VersionList(model=name, live=index.live, versions=page, next=following)
 
@@ -104,23 +106,10 @@ async def delete(
     """Delete a version, or the whole model along with its unfinished jobs."""
     if keep_model and not version:
         raise BadInput("invalid_option", "`keep_model` needs the `version` to delete.")
-    index = await service.models.index(name)
-    (remaining := index.model_copy()).drop(version, keep_model)  # refuses before anything is lost
-    jobs = await service.jobs.jobs_of(name)
-    cancelled = [await service.jobs.cancel(job.id) for job in jobs if not (version or job.ended)]
-
-    def erase() -> None:
-        # The jobs go first: a crash then leaves a model that can still be deleted.
-        for job in jobs:
-            orphaned = not version or (job.ended and not remaining.versions)
-            if orphaned or service.ledger.version_of(job) == version:
-                service.ledger.forget(job)
-        service.registry.delete(name, version, keep_model)
-
-    await asyncio.to_thread(erase)
+    await asyncio.to_thread(
+        deleting.delete, service.registry, service.ledger, name, version, keep_model
+    )
     await service.models.index(name)
-    if not cancelled:
-        index.find(index.shown)  # there may have been no such model
 
 
 @router.put(

@@ -70,10 +70,6 @@ class JobQueue:
             self._runs[id][0].wake.set()
         return job
 
-    async def jobs_of(self, model: str) -> list[Job]:
-        jobs: list[Job] = await asyncio.to_thread(list, self._ledger.newest_first())
-        return [job for job in jobs if job.model == model]
-
     async def close(self) -> None:
         if endings := [ending for _, ending in self._runs.values() if ending.cancel()]:
             await asyncio.wait(endings, timeout=1)

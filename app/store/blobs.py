@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -12,7 +13,6 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 MARKER = "moonfit-store"
-READS_AT_ONCE = 25
 
 
 class Blobs(Protocol):
@@ -33,6 +33,9 @@ class Blobs(Protocol):
     def names(self, folder: str) -> list[str]:
         """The names of the blobs and folders directly under `folder`, sorted."""
 
+    def making_room(self) -> AbstractContextManager[None]:
+        """Let the small writes of a delete succeed even when the store is full."""
+
 
 def open_blobs(location: str) -> Blobs:
     blobs = _locate(location)
@@ -52,9 +55,11 @@ def _locate(location: str) -> Blobs:
     return Bucket(location)
 
 
-def in_parallel(read: Callable[[Key], Value], keys: list[Key]) -> Iterator[Value]:
+def in_parallel(
+    read: Callable[[Key], Value], keys: list[Key], at_once: int = 25
+) -> Iterator[Value]:
     """`map`, a batch at a time, as each read of a bucket waits for the network."""
-    for start in range(0, len(keys), READS_AT_ONCE):
-        with ThreadPoolExecutor(READS_AT_ONCE) as threads:
-            batch = threads.map(read, keys[start : start + READS_AT_ONCE])
+    for start in range(0, len(keys), at_once):
+        with ThreadPoolExecutor(at_once) as threads:
+            batch = threads.map(read, keys[start : start + at_once])
         yield from batch

@@ -5,7 +5,7 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from functools import cache, partial
 from threading import Lock
@@ -73,6 +73,9 @@ class Bucket:
             listing = self._reader.list_with_delimiter(folder)
         paths = [*listing["common_prefixes"], *(entry["path"] for entry in listing["objects"])]
         return sorted(path.rpartition("/")[2] for path in paths)
+
+    def making_room(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _read(self, key: str) -> _Object:
         try:

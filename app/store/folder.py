@@ -11,18 +11,21 @@ from pathlib import Path
 from app.errors import Unavailable
 
 ABANDONED_AFTER = 3600  # seconds; a younger draft may be another server's
+BALLAST_BYTES = 2**18
 
 
 class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().absolute()
         self._drafts = self.root / ".drafts"
+        self._ballast = self.root / ".ballast"
         with self._reporting():
             _make_folder(self._drafts)
             for draft in self._drafts.iterdir():
                 with suppress(FileNotFoundError):
                     if draft.stat().st_mtime < time.time() - ABANDONED_AFTER:
                         draft.unlink()
+        self._fill_ballast()
 
     def get(self, key: str) -> bytes | None:
         with self._reporting(), suppress(FileNotFoundError):
@@ -61,6 +64,18 @@ class Folder:
         with self._reporting(), suppress(FileNotFoundError, NotADirectoryError):
             return sorted(entry.name for entry in os.scandir(self.root / folder))
         return []
+
+    @contextmanager
+    def making_room(self) -> Iterator[None]:
+        self.delete(self._ballast.name)
+        try:
+            yield
+        finally:
+            self._fill_ballast()
+
+    def _fill_ballast(self) -> None:
+        with suppress(OSError):
+            self._ballast.write_bytes(os.urandom(BALLAST_BYTES))  # zeros might take no room
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

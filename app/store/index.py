@@ -105,12 +105,6 @@ class Indexes:
             self.blobs.update(_spare_key(name), lambda _: self.blobs.get(_key(name)) or written)
         return Index.model_validate_json(written)
 
-    def make_room(self, name: str) -> None:
-        """Give up the spare until the next change, for which a full disk then has room."""
-        with suppress(Unavailable):
-            self.change(name)  # only the spare may know the last number given out
-        self.blobs.delete(_spare_key(name))
-
     def _repaired(self, name: str, data: bytes | None) -> Index:
         spare = _parse(name, self.blobs.get(_spare_key(name))) or Index(name=name)
         stored = self.files.numbers(name)

@@ -82,10 +82,9 @@ class Ledger:
 
     def forget(self, job: Job) -> None:
         """Keep only how a job ended, and nothing that came from its table."""
-        self.blobs.delete(f"results/{job.id}")  # first, so that a full disk has room for the record
         with suppress(NotFound):
             self._change(job.id, lambda job: job.model_copy(update={"forgotten": True}))
-        self.blobs.delete(f"results/{job.id}")  # and again, should the job have ended meanwhile
+        self.blobs.delete(f"results/{job.id}")
 
     def version_of(self, job: Job) -> int | None:
         # Store format 1 has the number only in the result.

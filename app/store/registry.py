@@ -93,7 +93,6 @@ class Registry:
         mark = f"{name}.{version or 0}"
         self._blobs.put(f"deleting/{mark}", b"")
         try:
-            self._indexes.make_room(name)
             self._indexes.change(name, lambda index: index.drop(version, keep_model))
         finally:
             self._finish_delete(mark)

@@ -3,9 +3,11 @@
 import fcntl
 import json
 import shutil
+import subprocess
 import time
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,7 @@ from app.store.modelfile import decode
 from app.store.registry import Registry
 from tests.app.store.test_modelfile import SAVED
 from tests.samples import endless, job_when, ok, predict, problem, quick, train
+from tests.server import MOONFIT
 
 
 def constant(name, level, **options):
@@ -205,3 +208,19 @@ def test_a_suspended_server_finishes_its_training(start):
         for process in family:
             process.resume()
     assert job_when(sleeper.client, job, "succeeded")["result"]["version"] == 1
+
+
+@pytest.mark.slow
+def test_a_delete_works_on_a_full_disk(start, tmp_path):
+    private = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
+        pytest.skip("needs a mount namespace, for a small disk")
+    script = 'mount -t tmpfs -o size=1m none "$MOONFIT_STORE" && exec "$0" serve'
+    server = start(tmp_path, command=[*private, "sh", "-c", script, MOONFIT], api_key="key")
+    train(server.client, quick("m"))
+    problem(server.client.post("/train", json=quick("m", y=[0] * 60)), 422)
+    with pytest.raises(OSError, match="No space"):
+        Path(f"/proc/{server.process.pid}/root{tmp_path}/filler").write_bytes(bytes(2**20))
+    problem(server.client.post("/train", json=quick("m")), 503)
+    ok(server.client.delete("/models/m"))
+    problem(server.client.get("/models/m"), 404)
