@@ -14,11 +14,10 @@ _PEOPLE = re.compile(
     r"|student|household|account|kunde|cliente|paciente)(id)?( (id|no|nr|number|code|name|key))?$"
 )
 _ID = re.compile(r"\b(id|uuid|guid|pid|uid)\b")
-_FEWEST_NAMED, _FEWEST_UNNAMED = 10, 30  # ids, as the column's name does or does not suggest them
 
 
 def find_ids(categories: Iterable[Key], numbers: Iterable[Key], target: Target) -> Key | None:
-    """Of several, take the one named most like a person's id, then the one that matters most."""
+    """Of several, take one that is named for people, or else the one that matters most."""
     merits = [(_merit(each, target, ordered=False), each) for each in categories]
     merits += [(_merit(each, target, ordered=True), each) for each in numbers]
     merit, best = max(merits, key=lambda pair: pair[0], default=(0, None))
@@ -28,22 +27,25 @@ def find_ids(categories: Iterable[Key], numbers: Iterable[Key], target: Target) 
 def _merit(column: Key, target: Target, ordered: bool) -> float:
     """How much a column is like an id; 0 for one that is none."""
     name, height = words(column.name), len(column.values)
-    named = 2 if _PEOPLE.search(name) else 1 if _ID.search(name) else 0
     # A state or a product line has many rows to a value, and new values hardly ever come.
-    fewest = _FEWEST_NAMED if named == 2 else max(_FEWEST_UNNAMED, height**0.5 / (1 + 3 * named))
+    hint, fewest = 0.0, max(30, height**0.5)
+    if _PEOPLE.search(name):
+        hint, fewest = 1, 10
+    elif _ID.search(name):
+        hint, fewest = 0.1, max(30, height**0.5 / 4)
     some = column.values[sample_rows(height)]
     if np.any(some % 1 > 0) or len(np.unique(some)) < fewest / 2:
         return 0
-    if ordered and not named and np.mean(some % 5 == 0) > 0.35:
+    if ordered and not hint and np.mean(some % 5 == 0) > 0.35:
         return 0  # amounts heap at round numbers
     rows = np.flatnonzero(~np.isnan(column.values))
     _, ids, counts = np.unique(column.values[rows], return_inverse=True, return_counts=True)
     repeated = counts[counts > 1].sum() / height
-    if len(counts) < fewest or repeated < (0.2 if named else 0.7) or counts.max() > height / 5:
+    if len(counts) < fewest or repeated < (0.2 if hint else 0.7) or counts.max() > height / 5:
         return 0
     share, chance = _own_share(ids, counts, _outcome(target)[rows], ordered)
-    if named:
-        return named + max(share, 0)
+    if hint:
+        return hint + max(share, 0)
     return share if share > (max(5 * chance, 0.1) if ordered else max(3 * chance, 0.02)) else 0
 
 

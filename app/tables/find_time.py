@@ -12,8 +12,8 @@ _DAY = 86_400
 _GENERATION = 25 * 365 * _DAY
 _FEWEST_DATES = 4
 _DESCRIBES = re.compile(
-    r"\b(birth|born\b|dob\b|bday|geb\b|gebur|gebo|naiss|naci|nasc|fodsel|urodz"
-    r"|found(ed|ing)|built|expir)|(of|date)birth"
+    r"birth|\b(born|dob|d o b|bday|geb)\b|gebur|gebo[or]|naiss|nacim|nasci|f[öø]ds?el|urodz|рожд"
+    r"|出生|生日|生年|\b(found(ed|ing)|built|expir)"
 )
 
 
