@@ -9,11 +9,11 @@ from starlette.middleware.cors import CORSMiddleware
 from app import __version__
 from app.api import columns, documentation, models, operations, predict, train, v2
 from app.api.access import Access
+from app.api.express import Express
 from app.api.gateway import Gateway, problem_response, route_path
 from app.api.page import add_docs, add_page
 from app.api.proxies import without_final_slash
 from app.api.service import Service
-from app.api.shortcut import add_shortcut
 from app.errors import problem_json
 from app.settings import Settings
 from app.work import tensors
@@ -46,9 +46,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     add_page(app)
     add_docs(app)
 
-    # From the inside out.
-    add_shortcut(app, [predict.predict, v2.infer], needless=_refuse_unknown_query)
-    app.add_middleware(Gateway, access=Access(settings), request_log=service.request_log)
+    access, lanes = Access(settings), [predict.LANE, v2.LANE]
+    app.state.express = Express(app, lanes, access, service.answerer, _refuse_unknown_query)
+    app.add_middleware(Gateway, access=access, request_log=service.request_log)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -33,8 +33,8 @@ def serve(**flags: object) -> None:
 
     import uvicorn
 
-    from app.api.connection import Connection
     from app.api.crowd import Crowd
+    from app.api.express_connection import ExpressConnection
     from app.main import create_app
     from app.metrics import SHARED_FOLDER
 
@@ -51,7 +51,7 @@ def serve(**flags: object) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
-            http=partial(Connection, crowd=Crowd(settings)),  # type: ignore[arg-type]
+            http=partial(ExpressConnection, crowd=Crowd(settings)),  # type: ignore[arg-type]
             ws="none",
             log_config=None,
             access_log=False,

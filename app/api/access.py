@@ -6,7 +6,6 @@ import os
 import re
 import secrets
 import sys
-from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
@@ -68,14 +67,10 @@ def _is_direct(scope: Scope, headers: dict[bytes, bytes]) -> bool:
     """Neither through a proxy, which may run as the same user, nor at some other site's bidding."""
     if scope["http_version"] == "1.0":  # the one mark that a bare `proxy_pass` of nginx leaves
         return False
-    return _are_direct(headers.get(b"host", b""), headers.get(b"origin"), *headers)
-
-
-@lru_cache(64)
-def _are_direct(host: bytes, origin: bytes | None, *names: bytes) -> bool:
+    host, origin = headers.get(b"host", b""), headers.get(b"origin")
     if not LOOPBACK_HOST.fullmatch(host) or (origin and origin.partition(b"://")[2] != host):
         return False
-    return not any(name.startswith(PROXY_HEADERS) for name in names)
+    return not any(name.startswith(PROXY_HEADERS) for name in headers)
 
 
 def _is_owners(scope: Scope) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Callable, Hashable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,17 +13,17 @@ from starlette.types import Receive, Scope, Send
 
 from app import metrics
 from app.api import body
-from app.api.batching import Batcher
 from app.errors import Problem
 from app.jobs.pool import Pool
 from app.limits import Limits
+from app.store.cache import ModelCache
 from app.store.modelfile import Loaded
 from app.work import predicting
 from app.work.answers import together
-from app.work.options import Options
 from app.work.payload import Payload
 from app.work.predicting import Question
 from app.work.replies import Reply
+from core import Notice
 
 Kind = Callable[..., Question[Any]]
 
@@ -31,79 +31,87 @@ Kind = Callable[..., Question[Any]]
 # No Parquet file or workbook is opened there, as one may lie about its size.
 INLINE_LIMITS = {"max_cells": 50_000, "max_train_bytes": 0}
 PAST_INLINE_LIMITS = ("too_many_cells", "body_too_large")
-BATCHED_PASSES = 64  # past this, a forward pass of its own wastes nothing
-INLINE_WORK = 2e9  # passes times the model's size; past this, they take many milliseconds
+INLINE_WORK = 5e8  # multiply-adds; more take many milliseconds, and get a thread
+FEWEST_PASSES = 32  # fewer take as long, as they wait for the weights to come from memory
 THREAD_PASSES = 1024  # about what it costs to hand a model to a worker
-QUESTIONS_KEPT = 16  # for each loaded version
 PIECES_AHEAD = 2  # of the client; then the worker waits
 
 
+class Asked:
+    """What a request asks, apart from its rows: `kind(loaded, *arguments)` is the question."""
+
+    def __init__(self, model: str, version: int | None, kind: Kind, *arguments: Any) -> None:
+        self.model, self.version, self.kind, self.arguments = model, version, kind, arguments
+        self._questions = WeakKeyDictionary[Loaded, Question[Any]]()
+
+    def question(self, loaded: Loaded) -> Question[Any]:
+        if (question := self._questions.get(loaded)) is None:
+            question = self._questions[loaded] = self.kind(loaded, *self.arguments)
+        return question
+
+
 class Answerer:
-    def __init__(self, helpers: Pool, limits: Limits) -> None:
-        self._helpers, self._limits = helpers, limits
+    def __init__(self, models: ModelCache, helpers: Pool, limits: Limits) -> None:
+        self._models, self._helpers, self._limits = models, helpers, limits
         lowered = {key: min(most, getattr(limits, key)) for key, most in INLINE_LIMITS.items()}
         self._inline_limits = limits.model_copy(update=lowered)
-        self._batcher = Batcher()
-        self._questions = WeakKeyDictionary[Loaded, dict[Hashable, Question[Any]]]()
 
-    async def answer(
-        self, request: Request, payload: Payload, kind: Kind, loaded: Loaded, *arguments: Any
-    ) -> Response:
-        """Answer the question `kind(loaded, *arguments)`: here if that is cheap, or in a worker."""
-        question = self._question(kind, loaded, arguments)
-        if not payload.is_large and (response := await self._here(question, loaded.size, payload)):
-            return response
-        sent = _sent_by(self._helpers, payload, kind, (loaded, *arguments), self._limits)
-        reply, height = await body.while_connected(request, anext(sent))
-        _count(question, height, reply)
-        if not isinstance(reply.body, bytes):
-            return _Streamed(sent, 200, reply.headers, reply.media_type)
-        await anext(sent, None)  # lets the task end, so that its worker is kept
-        return _whole(reply)
+    async def answer(self, request: Request, payload: Payload, asked: Asked) -> Response:
+        """Answer in this process if that is cheap, and otherwise in a worker."""
+        [reply] = [None] if payload.is_large else await self.at_once(asked, [payload])
+        if isinstance(reply, Problem):
+            raise reply
+        if reply is None:
+            loaded = await self._models.get(asked.model, asked.version)
+            question, arguments = asked.question(loaded), (loaded, *asked.arguments)
+            sent = _sent_by(self._helpers, payload, asked.kind, arguments, self._limits)
+            reply, height = await body.while_connected(request, anext(sent))
+            _count(question, height, reply.warnings)
+            if not isinstance(reply.body, bytes):
+                return _Streamed(sent, 200, reply.headers, reply.media_type)
+            await anext(sent, None)  # lets the task end, so that its worker is kept
+        return Response(reply.body, 200, reply.headers, reply.media_type)
 
-    def _question(self, kind: Kind, loaded: Loaded, arguments: tuple[Any, ...]) -> Question[Any]:
-        known = self._questions.setdefault(loaded, {})
-        key = kind, *(a.model_dump_json() if isinstance(a, Options) else a for a in arguments)
-        if key not in known:
-            if len(known) >= QUESTIONS_KEPT:
-                known.clear()
-            known[key] = kind(loaded, *arguments)
-        return known[key]
-
-    async def _here(self, question: Question[Any], size: int, payload: Payload) -> Response | None:
-        """None as soon as the rows, the work or the reply prove too much for the server."""
-        try:
-            rows = question.read(payload, self._inline_limits)
-        except Problem as problem:
-            if problem.code not in PAST_INLINE_LIMITS:
-                raise
-            return None
-        height = len(rows.table.values)
-        passes = height * question.passes
-        is_heavy = max(passes, BATCHED_PASSES) * size > INLINE_WORK
-        if height > question.rows_in_a_piece or (is_heavy and passes > THREAD_PASSES):
-            return None
-        alone = question.trained.model, question.outputs, [rows.table]
-        if is_heavy:
-            [answers] = await asyncio.to_thread(together, *alone)
-        elif passes > BATCHED_PASSES:
-            [answers] = together(*alone)
+    async def at_once(
+        self, asked: Asked, payloads: Sequence[Payload]
+    ) -> list[Reply | Problem | None]:
+        """Answer requests with one prediction. None is for one that must go to a worker."""
+        question = asked.question(await self._models.get(asked.model, asked.version))
+        most_passes = max(THREAD_PASSES, INLINE_WORK // question.cost)
+        most_rows = min(question.rows_in_a_piece, most_passes // question.passes)
+        replies: list[Reply | Problem | None] = [None] * len(payloads)
+        accepted, height = {}, 0
+        for place, payload in enumerate(payloads):
+            try:
+                rows = question.read(payload, self._inline_limits)
+            except Problem as problem:
+                replies[place] = None if problem.code in PAST_INLINE_LIMITS else problem
+            else:
+                if len(rows.table.values) <= most_rows:
+                    accepted[place] = rows
+                    height += len(rows.table.values)
+        if not accepted:
+            return replies
+        work = question.trained.model, question.outputs, [rows.table for rows in accepted.values()]
+        if max(height * question.passes, FEWEST_PASSES) * question.cost > INLINE_WORK:
+            answers = await asyncio.to_thread(together, *work)
         else:
-            answers = await self._batcher.answer(question, rows.table)
-        reply = question.reply(rows, answers)
-        if not isinstance(reply.body, bytes):
-            return None
-        _count(question, height, reply)
-        return _whole(reply)
+            answers = together(*work)
+        for (place, rows), own in zip(accepted.items(), answers, strict=True):
+            reply = question.reply(rows, own)
+            if not isinstance(reply.body, bytes):
+                height -= len(rows.table.values)
+                continue
+            replies[place] = reply
+            if reply.warnings:
+                _count(question, 0, reply.warnings)
+        _count(question, height, ())
+        return replies
 
 
-def _count(question: Question[Any], height: int, reply: Reply) -> None:
+def _count(question: Question[Any], height: int, warnings: Sequence[Notice]) -> None:
     if question.predicts:
-        metrics.count_prediction(question.name, height, reply.warnings)
-
-
-def _whole(reply: Reply) -> Response:
-    return Response(reply.body, 200, reply.headers, reply.media_type)
+        metrics.count_prediction(question.name, height, warnings)
 
 
 class _Streamed(StreamingResponse):

@@ -5,21 +5,20 @@ import tempfile
 import time
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
-from functools import lru_cache
 from typing import IO, TypeVar
 from urllib.parse import parse_qsl
 
 from python_multipart.multipart import parse_options_header
-from starlette.datastructures import UploadFile
+from starlette.datastructures import Headers, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
-from starlette.types import Message
+from starlette.types import Scope
 
-from app.api.connection import ARRIVED
 from app.errors import BadInput, Stalled, TooLarge, Unavailable
 from app.limits import MIB
 from app.settings import Settings
 from app.work.payload import Payload
+from app.work.tensors import HEADER_LENGTH
 
 Result = TypeVar("Result")
 
@@ -29,27 +28,42 @@ GZIP_OR_DEFLATE = 32 + zlib.MAX_WBITS
 GZIP_MAGIC = b"\x1f\x8b"
 
 
+class Envelope:
+    """What a request's head says of its body."""
+
+    def __init__(self, scope: Scope) -> None:
+        headers = Headers(scope=scope)
+        encoding = headers.get("content-encoding", "identity").lower()
+        if encoding not in ("identity", "gzip", "x-gzip", "deflate"):
+            raise BadInput("unsupported_encoding", "The Content-Encoding must be gzip or deflate.")
+        self.media_type, self.charset = _content_type(headers.get("content-type", ""))
+        self.is_form = self.media_type == "multipart/form-data"
+        self.is_deflated = encoding == "deflate"
+        query = scope["query_string"].decode(errors="replace")
+        self.pairs = parse_qsl(query, keep_blank_values=True)
+        self._query, self._json_length = _grouped(self.pairs), headers.get(HEADER_LENGTH)
+
+    def around(self, body: bytes | IO[bytes]) -> Payload:
+        return Payload(body, self.media_type, self.charset, None, self._query, self._json_length)
+
+    def bare(self, body: bytes) -> Payload | None:
+        """The payload, unless the body must first be unzipped or taken out of a form."""
+        is_wrapped = self.is_form or self.is_deflated or body.startswith(GZIP_MAGIC)
+        return None if is_wrapped else self.around(body)
+
+
 async def receive(request: Request, settings: Settings, limit_name: str) -> Payload:
     """The request as a payload, which the caller closes. `limit_name` is a setting."""
-    headers = dict(request.scope["headers"])
     limit = _Limit(limit_name, getattr(settings, limit_name))
-    limit.check(int(headers.get(b"content-length", 0)))
-    encoding = headers.get(b"content-encoding", b"identity").lower()
-    if encoding not in (b"identity", b"gzip", b"x-gzip", b"deflate"):
-        raise BadInput("unsupported_encoding", "The Content-Encoding must be gzip or deflate.")
-    media_type, charset = _content_type(headers.get(b"content-type", b""))
-    query = request.scope["query_string"]
-    pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True) if query else []
-    is_form, is_deflated = media_type == "multipart/form-data", encoding == b"deflate"
-    arrival = _Arrival(request, settings.body_timeout, limit)
-    first = await arrival.next()
-    if arrival.is_complete and not (is_form or is_deflated or first.startswith(GZIP_MAGIC)):
-        return Payload(first, media_type, charset, None, _grouped(pairs))  # most predictions
-    chunks = _unzipped(arrival.chunks(first), limit, is_deflated)
+    limit.check(int(request.headers.get("content-length", 0)))
+    envelope = Envelope(request.scope)
+    chunks = _unzipped(
+        _arriving(request, settings.body_timeout, limit), limit, envelope.is_deflated
+    )
     try:
-        if is_form:
-            return await _upload(request, chunks, pairs, limit)
-        return Payload(await _gather(chunks), media_type, charset, None, _grouped(pairs))
+        if envelope.is_form:
+            return await _upload(request, chunks, envelope.pairs, limit)
+        return envelope.around(await _gather(chunks))
     except OSError as error:
         detail = f"The body cannot be kept in the temporary folder (TMPDIR): {error.strerror}."
         raise Unavailable("no_room_for_body", detail) from error
@@ -81,38 +95,21 @@ class _Limit:
             )
 
 
-class _Arrival:
+async def _arriving(request: Request, patience: float, limit: _Limit) -> AsyncIterator[bytes]:
     """A body's chunks as they arrive. A client may pause, but not for long, and not drip."""
-
-    def __init__(self, request: Request, patience: float, limit: _Limit) -> None:
-        self._request, self._patience, self._limit = request, patience, limit
-        self._started, self._size = time.monotonic(), 0
-        self.is_complete = False
-
-    async def next(self) -> bytes:
-        request = self._request
-        message = await (request.receive() if ARRIVED in request.scope else self._in_time())
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunk: bytes = message.get("body", b"")
-        self._size += len(chunk)
-        self._limit.check(self._size)
-        self.is_complete = not message.get("more_body")
-        return chunk
-
-    async def chunks(self, first: bytes) -> AsyncIterator[bytes]:
-        yield first
-        while not self.is_complete:
-            yield await self.next()
-
-    async def _in_time(self) -> Message:
-        behind = time.monotonic() - self._started - self._size / SLOWEST_BYTES_PER_SECOND
+    started, size, chunks = time.monotonic(), 0, request.stream()
+    while True:
+        behind = time.monotonic() - started - size / SLOWEST_BYTES_PER_SECOND
         try:
-            async with asyncio.timeout(self._patience - max(0, behind)):
-                return await self._request.receive()
+            async with asyncio.timeout(patience - max(0, behind)):
+                chunk = await anext(chunks, None)
         except TimeoutError:
-            detail = f"The body stalled for {self._patience:g} s (body_timeout). Send it again."
+            detail = f"The body stalled for {patience:g} s (body_timeout). Send it again."
             raise Stalled("body_stalled", detail) from None
+        if chunk is None:
+            return
+        limit.check(size := size + len(chunk))
+        yield chunk
 
 
 async def _unzipped(
@@ -196,12 +193,11 @@ async def _upload(
     finally:
         await form.close()
     name = (files[0].filename or "").removesuffix(".gz") or "upload"
-    media_type, charset = _content_type((files[0].content_type or "").encode())
+    media_type, charset = _content_type(files[0].content_type or "")
     return Payload(body, media_type, charset, name, _grouped(pairs))
 
 
-@lru_cache(64)
-def _content_type(header: bytes) -> tuple[str, str | None]:
+def _content_type(header: str) -> tuple[str, str | None]:
     media_type, parameters = parse_options_header(header)
     charset = parameters.get(b"charset", b"").decode("latin-1").lower()
     return media_type.decode("latin-1").lower(), charset or None

@@ -10,10 +10,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from app.api.crowd import Crowd
 from app.errors import problem_json
 
-# Keys of the scope.
-ARRIVED = "moonfit.arrived"  # the body is whole, and needs no timer against stalling
-KNOWN = "moonfit.known"  # a dictionary that lasts as long as the connection
-
+KNOWN = "moonfit.known"  # in the scope: a dictionary that lasts as long as the connection
 MAX_HEAD_BYTES = 2**16
 MAX_PIPELINED = 64
 REFUSAL = (
@@ -77,7 +74,6 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
-            cast(dict[str, Any], self.scope)[ARRIVED] = True
 
     def on_response_complete(self) -> None:
         if self.pipeline:
@@ -85,6 +81,9 @@ class Connection(HttpToolsProtocol):
         elif self in self.connections:  # Uvicorn would set a timer for each request
             self.flow.resume_reading()
             self._crowd.rest(self)
+
+    def look_in(self) -> None:
+        """Called twice a second."""
 
     def time_out(self) -> None:
         if self._is_in_head and not (self._is_refused or self.transport.is_closing()):

@@ -19,6 +19,8 @@ UNSENT_BYTES = 128 * MIB  # as replies that wait for readers pass this, patience
 class Member(Protocol):
     transport: asyncio.Transport
 
+    def look_in(self) -> None: ...
+
     def time_out(self) -> None: ...
 
 
@@ -70,6 +72,8 @@ class Crowd:
         self._sweep = loop.call_later(SWEEP_SECONDS, self._look_around) if self._members else None
         for member in [each for each, deadline in self._deadlines.items() if deadline < now]:
             member.time_out()
+        for member in self._members:
+            member.look_in()
         self._drop_those_not_reading(now)
 
     def _drop_those_not_reading(self, now: float) -> None:

@@ -1,12 +1,6 @@
-"""What every request passes: an id, the access check, one shape for errors, a count, a log line.
-
-This is plain ASGI middleware, as it sits on the path of every prediction.
-"""
+"""Around every route: an id, the access check, one shape for errors, a count and a log line."""
 
 import asyncio
-import itertools
-import re
-import secrets
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -17,11 +11,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.access import Access
-from app.api.request_log import RequestLog
+from app.api.request_log import CLIENT_LEFT, RequestLog
 from app.errors import Problem, Unavailable, fault
 
-REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
-CLIENT_LEFT = 499  # as nginx logs it
+METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 
 
 def route_path(scope: Scope) -> str:
@@ -42,7 +35,6 @@ def problem_response(
 class Gateway:
     def __init__(self, app: ASGIApp, access: Access, request_log: RequestLog) -> None:
         self._app, self._access, self._request_log = app, access, request_log
-        self._ids = itertools.count(secrets.randbits(63))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -50,9 +42,7 @@ class Gateway:
             return
         started, status = time.perf_counter(), CLIENT_LEFT
         path, headers = route_path(scope), dict(scope["headers"])
-        request_id = headers.get(b"x-request-id")
-        if not (request_id and REQUEST_ID.fullmatch(request_id)):
-            request_id = b"%016x" % next(self._ids)
+        request_id = self._request_log.id_for(headers.get(b"x-request-id"))
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
@@ -71,7 +61,11 @@ class Gateway:
             if status == CLIENT_LEFT:  # nothing has been sent yet
                 response = problem_response(scope, problem.to_json(), problem.headers)
                 await response(scope, receive, send_with_id)
-        self._request_log.add(scope, path, request_id, status, time.perf_counter() - started)
+        route = getattr(scope.get("route"), "path", "other")
+        method = scope["method"] if scope["method"] in METHODS else "other"
+        self._request_log.add(
+            route, method, path, request_id, status, time.perf_counter() - started
+        )
 
 
 def _as_problem(error: BaseException, request_id: str) -> Problem:

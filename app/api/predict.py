@@ -2,13 +2,13 @@
 
 import re
 from contextlib import closing
-from functools import lru_cache
 
 from fastapi import APIRouter, Request, Response
 
 from app.api import body
-from app.api.asking import Kind
+from app.api.asking import Asked, Kind
 from app.api.documentation import FILE, EvaluateReply, PredictReply, takes_table
+from app.api.express import Lane
 from app.api.reports import DriftReply, EffectsReply
 from app.api.service import ModelName, Service, Services, service_of
 from app.work.drift import Drift
@@ -40,10 +40,18 @@ async def predict(request: Request) -> Response:
     service = await service_of(request)
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
         options = await service.options(payload, PredictOptions)
-        loaded = await service.models.get(options.model, options.version)
-        accept = dict(request.scope["headers"]).get(b"accept", b"")
-        form = _media_type(accept)
-        return await service.answerer.answer(request, payload, Predict, loaded, options, form)
+        return await service.answerer.answer(request, payload, _asked(request, options))
+
+
+def _asked(request: Request, options: PredictOptions) -> Asked:
+    return Asked(options.model, options.version, Predict, options, _media_type(request))
+
+
+LANE = Lane(
+    predict,
+    asks=lambda request, payload: _asked(request, payload.options(PredictOptions)),
+    options_text=lambda payload: payload.options_text(PredictOptions),
+)
 
 
 @router.post(
@@ -63,8 +71,7 @@ async def evaluate(name: ModelName, request: Request, service: Services) -> Resp
 )
 async def effects(name: ModelName, request: Request, service: Services) -> Response:
     """The mean answer for these rows as one column goes through its values: partial dependence."""
-    media_type = _media_type(request.headers.get("accept", "").encode("latin-1"))
-    return await _ask(name, request, service, Effects, EffectsOptions, media_type)
+    return await _ask(name, request, service, Effects, EffectsOptions, _media_type(request))
 
 
 @router.post(
@@ -87,12 +94,12 @@ async def _ask(
 ) -> Response:
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
         options = await service.options(payload, declared)
-        loaded = await service.models.get(name, options.version)
-        return await service.answerer.answer(request, payload, kind, loaded, options, *arguments)
+        asked = Asked(name, options.version, kind, options, *arguments)
+        return await service.answerer.answer(request, payload, asked)
 
 
-@lru_cache(64)
-def _media_type(accept: bytes) -> str:
+def _media_type(request: Request) -> str:
     """The first that is named of those that a reply can have."""
-    named = re.search("|".join(map(re.escape, (JSON, CSV, XLSX))), accept.decode("latin-1").lower())
+    accept = request.headers.get("accept", "")
+    named = re.search("|".join(map(re.escape, (JSON, CSV, XLSX))), accept.lower())
     return named[0] if named else JSON

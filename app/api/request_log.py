@@ -1,6 +1,9 @@
 """Each request counted, and logged as a line of JSON: ten times a second, for all since."""
 
 import asyncio
+import itertools
+import re
+import secrets
 import select
 import sys
 import time
@@ -8,12 +11,12 @@ from collections import Counter
 from contextlib import suppress
 
 import orjson
-from starlette.types import Scope
 
 from app import metrics
 
 FLUSH_SECONDS = 0.1
-METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
+REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
+CLIENT_LEFT = 499  # as nginx logs it
 
 
 class RequestLog:
@@ -21,14 +24,19 @@ class RequestLog:
 
     def __init__(self, writes_lines: bool) -> None:
         self._writes_lines = writes_lines
+        self._ids = itertools.count(secrets.randbits(63))
         self._entries: list[tuple[str, str, str, bytes, int, float, float]] = []
 
-    def add(self, scope: Scope, path: str, request_id: bytes, status: int, seconds: float) -> None:
-        """Keeps neither the query nor the headers: they may hold keys or cells."""
+    def id_for(self, given: bytes | None) -> bytes:
+        """The id that a client gave, if it is fit for a log; or else a new one."""
+        return given if given and REQUEST_ID.fullmatch(given) else b"%016x" % next(self._ids)
+
+    def add(
+        self, route: str, method: str, path: str, request_id: bytes, status: int, seconds: float
+    ) -> None:
+        """It takes neither the query nor the headers: they may hold keys or cells."""
         if not self._entries:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
-        route = getattr(scope.get("route"), "path", "other")
-        method = scope["method"] if scope["method"] in METHODS else "other"
         self._entries.append((route, method, path, request_id, status, seconds, time.time()))
 
     def flush(self) -> None:

@@ -9,12 +9,14 @@ from pydantic import BaseModel
 
 from app import __version__
 from app.api import body
+from app.api.asking import Asked
 from app.api.documentation import errors, json_body, query_schemas
+from app.api.express import Lane
 from app.api.service import Service, Services, service_of
 from app.store.modelfile import Loaded
 from app.work import inference, tensors
 from app.work.options import ModelVersion, Options
-from app.work.payload import validate
+from app.work.payload import Payload, validate
 
 Endpoint = TypeVar("Endpoint")
 
@@ -83,10 +85,16 @@ async def infer(request: Request) -> Response:
     """Predict from one tensor `X` of shape [rows, features], or from one tensor for each column."""
     service = await service_of(request)
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
-        validate(Options, payload.query)
-        payload.json_length = request.headers.get(tensors.HEADER_LENGTH)
-        loaded = await _addressed(request, service)
-        return await service.answerer.answer(request, payload, inference.Infer, loaded)
+        return await service.answerer.answer(request, payload, _asked(request, payload))
+
+
+def _asked(request: Request, payload: Payload) -> Asked:
+    validate(Options, payload.query)
+    address = validate(ModelVersion, request.path_params)
+    return Asked(address.model, address.version, inference.Infer)
+
+
+LANE = Lane(infer, asks=_asked, options_text=lambda _: b"")
 
 
 async def _addressed(request: Request, service: Service) -> Loaded:

@@ -77,6 +77,13 @@ class Payload:
                 )
         return validate(kind, given)
 
+    def options_text(self, kind: type[Options]) -> bytes:
+        """What `options` reads of the body, unchecked: the same text gives the same options."""
+        given = self.fields.copy()
+        for name in kind.cell_fields:
+            given.pop(name, None)
+        return orjson.dumps(given, lambda container: orjson.Fragment(container.mini))
+
     def sheet(
         self,
         options: TableOptions,
@@ -124,7 +131,9 @@ class Payload:
         document = parse_json(data, advice)
         if isinstance(document, simdjson.Array) or (self.query and _is_columns(document)):
             return {"X": document}
-        fields = {ALIASES.get(key, key): value for key, value in members(document).items()}
+        fields = members(document)
+        if not fields.keys().isdisjoint(ALIASES):
+            fields = {ALIASES.get(key, key): value for key, value in fields.items()}
         if len(fields) < len(document):
             raise BadInput("invalid_option", "The body gives a field twice, or by both its names.")
         return fields

@@ -54,6 +54,7 @@ class Question(ABC, Generic[Read]):
         self.outputs = outputs
         self.rows_in_a_piece = rows_in_a_piece(outputs)
         self.passes = 1 + sum(output.passes for output in outputs)  # for each row
+        self.cost = core.cost(self.trained.model)  # of each pass
 
     @abstractmethod
     def read(self, payload: Payload, limits: Limits) -> Read: ...

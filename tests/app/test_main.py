@@ -8,7 +8,7 @@ import pytest
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.testclient import TestClient
 
-from app.api.shortcut import add_shortcut
+from app.api.express import Express, Lane
 from app.main import create_app
 from app.settings import Settings
 from tests.samples import predict, quick, train
@@ -29,7 +29,7 @@ def test_it_trains_and_predicts_under_test_client_and_changes_nothing_global(tmp
 
 
 @pytest.mark.parametrize("place", ["route", "router", "application"])
-def test_a_shortcut_refuses_a_route_with_a_dependency(place):
+def test_the_express_lane_refuses_a_route_with_a_dependency(place):
     def at(own):
         return {"dependencies": [Depends(lambda: None)] * (own == place)}
 
@@ -39,4 +39,4 @@ def test_a_shortcut_refuses_a_route_with_a_dependency(place):
     router.post("/guarded", **at("route"))(endpoint)
     app.include_router(router, **at("router"))
     with pytest.raises(TypeError, match="/guarded has a `Depends`"):
-        add_shortcut(app, [endpoint], needless=print)
+        Express(app, [Lane(endpoint, None, None)], None, None, needless=print)

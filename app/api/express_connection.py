@@ -1,0 +1,98 @@
+"""A connection whose small predictions take the express lane in place of an ASGI task."""
+
+from functools import lru_cache
+from time import perf_counter
+from typing import Any, cast
+
+from fastapi import Response
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCycle
+
+from app.api.body import IN_MEMORY_BYTES
+from app.api.connection import Connection
+from app.api.express import Express, Way
+from app.api.request_log import CLIENT_LEFT
+from app.api.service import Service
+from app.work.replies import Reply
+
+REPLY = STATUS_LINE[200] + b"%scontent-length: %d\r\nx-request-id: %s\r\n%s\r\n%s"
+
+
+class ExpressConnection(Connection):
+    _way: Way | None = None  # of the last request, and what it was found for
+    _head_key: object = None
+    _riding: RequestResponseCycle  # at most one at a time: any that follow wait in the pipeline
+    _is_gathering = False  # its body
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        state = cast(Any, self.app).state
+        self._express: Express = state.express
+        service: Service = state.service
+        self._log = service.request_log
+        self._longest = min(IN_MEMORY_BYTES, service.settings.max_predict_bytes)
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        scope: Any = cycle.scope
+        headers = dict(scope["headers"])
+        length = int(headers.pop(b"content-length", 0))
+        request_id = headers.pop(b"x-request-id", None)
+        key = scope["method"], scope["path"], scope["query_string"], scope["http_version"], headers
+        if key != self._head_key:
+            self._head_key, self._way = key, self._express.way_for(scope)
+        is_held_up = cycle.waiting_for_100_continue or self.flow.write_paused
+        if self._way and 0 < length <= self._longest and cycle.more_body and not is_held_up:
+            self._riding, self._is_gathering = cycle, True
+            self._request_id, self._started = request_id, perf_counter()
+        else:
+            super()._start_asgi_task(cycle, app)
+
+    def on_body(self, body: bytes) -> None:
+        if self._is_gathering:
+            self._head_bytes = 0
+            self._riding.body += body
+        else:
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if self._is_gathering and self._way:
+            self._is_gathering = self._riding.more_body = False
+            self._express.add(self, self._way, bytes(self._riding.body))
+        else:
+            super().on_message_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.look_in()
+
+    def look_in(self) -> None:
+        if self._is_gathering:  # the route knows how long to wait for a body
+            self.hand_over()
+
+    def hand_over(self) -> None:
+        self._is_gathering = False
+        self._riding.message_event.set()
+        super()._start_asgi_task(self._riding, self.app)
+
+    def deliver(self, reply: Reply) -> None:
+        cycle, request_id = self._riding, self._log.id_for(self._request_id)
+        status = CLIENT_LEFT if self.transport.is_closing() else 200
+        route, path = cast(Way, self._way).route, cycle.scope["path"]
+        self._log.add(route, "POST", path, request_id, status, perf_counter() - self._started)
+        if status == CLIENT_LEFT:
+            return
+        headers = tuple(reply.headers.items()) if reply.headers else ()
+        lines = _header_lines(reply.media_type, headers, *cycle.default_headers)
+        body, last = cast(bytes, reply.body), b"" if cycle.keep_alive else b"connection: close\r\n"
+        self.transport.write(REPLY % (lines, len(body), request_id, last, body))
+        cycle.response_started = cycle.response_complete = True
+        if last:
+            self.transport.close()
+        self.on_response_complete()
+
+
+@lru_cache(64)
+def _header_lines(
+    media_type: str, headers: tuple[tuple[str, str], ...], *defaults: tuple[bytes, bytes]
+) -> bytes:
+    own = Response(None, 200, dict(headers), media_type).raw_headers
+    return b"".join(b"%s: %s\r\n" % h for h in (*defaults, *own) if h[0] != b"content-length")

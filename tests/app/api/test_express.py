@@ -1,0 +1,82 @@
+"""The express lane says what the routes say, and what it remembers never outlives its cause."""
+
+import gzip
+import json
+import time
+
+import pytest
+
+from tests.app.api.test_connections import all_replies, connect, post
+from tests.samples import PENGUIN, ok, predict, problem, quick, train, train_penguins
+from tests.server import CSV, PENGUINS
+
+TENSOR = {"name": "X", "datatype": "FP32", "shape": [1, 2], "data": [0, 1]}
+BINARY = {"parameters": {"binary_data_output": True}}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def models(client):
+    train(client, quick("express"))
+    train_penguins(client, "express-mass", "sex", preset="fast")
+
+
+@pytest.mark.parametrize(
+    ("path", "request_"),
+    [
+        ("/predict", {"json": {"model": "express", "X": [[0, 1], [1e6, None]]}}),
+        ("/predict?model=express&threshold=0.99", {"json": [[1, -0.5]]}),
+        ("/predict?model=express", {"json": [[0, 1]], "headers": {"Accept": "text/csv"}}),
+        ("/predict?model=express", {"content": gzip.compress(b"[[0, 1]]")}),
+        ("/predict?model=express-mass", {"json": [PENGUIN | {"species": "Emperor"}]}),
+        ("/predict?model=express-mass", {"content": PENGUINS.read_bytes(), "headers": CSV}),
+        ("/predict", {"json": {"model": "express", "X": [[0, "x"]]}}),
+        ("/predict", {"json": {"model": "express", "X": [[0, 1]], "colour": ["red"]}}),
+        ("/predict", {"content": b'{"model": "express", "X": [[0, 1]], "X": [[1, 1]]}'}),
+        ("/v2/models/express/infer", {"json": {"inputs": [TENSOR]}}),
+        ("/v2/models/express/versions/1/infer", {"json": {"inputs": [TENSOR]} | BINARY}),
+        ("/v2/models/express/versions/9/infer", {"json": {"inputs": [TENSOR]}}),
+    ],
+)
+def test_the_lane_and_the_route_give_the_same_reply(server, client, path, request_):
+    def reply(**headers):
+        headers |= request_.get("headers", {}) | {"X-Request-Id": "same"}
+        response = client.post(path, **request_ | {"headers": headers})
+        return response.status_code, dict(response.headers) | {"date": ""}, response.content
+
+    assert reply() == reply() == reply(Origin=server.url)  # which only the route answers
+
+
+def test_each_request_of_a_connection_is_checked(client):
+    request = {"model": "express", "X": [[0, 1]]}
+    for headers in ({"Authorization": "Bearer wrong"}, {"Host": "example.com"}, {"Via": "1.1 a"}):
+        ok(client.post("/predict", json=request))
+        problem(client.post("/predict", json=request, headers=headers), 401)
+
+
+def test_the_same_request_follows_the_live_version(client, name):
+    for version in (1, 2):
+        train(client, quick(name, version, promote=True))
+        assert predict(client, name)["version"] == version
+    ok(client.delete(f"/models/{name}"))
+    problem(client.post("/predict", json={"model": name, "X": [[0, 1]]}), 404)
+
+
+def test_pipelined_requests_are_answered_in_order_whichever_way_each_goes(server):
+    rows = [[[0, 1]], [["x", 1]], [[1, -0.5]], [[0, 1]] * 30_000, [[0, 1]]]
+    bodies = [json.dumps({"model": "express", "X": X}).encode() for X in rows]
+    sent = [post(body, b"X-Request-Id: at-%d\r\n" % at) for at, body in enumerate(bodies)]
+    replies = all_replies(
+        connect(server, b"".join(sent), post(bodies[0], b"Connection: close\r\n"))
+    )
+    *answered, last = replies.split(b"HTTP/1.1 ")[1:]
+    assert [reply[:3] for reply in answered] == [b"200", b"422", b"200", b"200", b"200"]
+    assert all(b"at-%d" % at in reply for at, reply in enumerate(answered))
+    assert b"connection: close" in last
+
+
+def test_a_body_that_comes_slowly_is_answered(server):
+    sent = post(b'{"model": "express", "X": [[0, 1]]}', b"Connection: close\r\n")
+    connection = connect(server, sent[:-9])
+    time.sleep(0.7)  # past the lane's patience
+    connection.sendall(sent[-9:])
+    assert b'"predictions":[0]' in all_replies(connection)
