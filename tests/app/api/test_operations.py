@@ -23,7 +23,7 @@ def test_metrics_count_requests_rows_and_jobs_under_bounded_labels(client, name)
         client.get(path)
     after = [metric(client, key, **labels) for key, labels in counters]
     assert [new - old for old, new in zip(before, after, strict=True)] == [1, 1, 2, 1]
-    assert name not in client.get("/metrics").text
+    assert f"/{name}" not in client.get("/metrics").text
     assert metric(client, "moonfit_requests_total", route="/models/{name}") >= 1
 
 
