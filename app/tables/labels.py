@@ -56,9 +56,10 @@ def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
     trial = replace(column, warnings=[], gaps=column.gaps or (() if task else column.gaps))
     number = numbers.infer(trial)
     if column.sheet.typed and _is_text(column):
-        many = len(column.grouping.keys) > max(_MOST_GUESSED_CLASSES, column.sheet.height // 20)
-        dressed = number and _is_dressed(number) and not _few_kinds(column)
-        if not (number and (many or dressed) and task is None):
+        different, height = len(column.grouping.keys), column.sheet.height
+        many = different > max(_MOST_GUESSED_CLASSES, height // 20)
+        amounts = column.plain is None and not _repeat(different, height) and 2 * different > height
+        if not (number and (many or amounts) and task is None):
             return _as_classes(column, limits, text)
         column.warn("task_guessed", "holds many numbers written as text, so this is a regression")
     elif number is None or (_is_dressed(number) and (task or _few_kinds(column))):

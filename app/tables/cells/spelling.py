@@ -21,7 +21,7 @@ _PADDING = "\x00\x1a\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 def text(cell: Cell) -> str:
     """Spell a cell the same whichever format it came in. A gap is the empty string."""
     if isinstance(cell, str):
-        return cell.strip().strip(_PADDING)
+        return cell.strip().strip(_PADDING).strip()
     if isinstance(cell, bool):
         return "true" if cell else "false"
     if cell is None or cell != cell:

@@ -43,7 +43,6 @@ def _is_key(column: RawColumn) -> bool:
     cells, counts = column.distinct.cells, column.counts
     blank = [count for cell, count in zip(cells, counts, strict=True) if cell in ("", None)]
     filled = sum(counts) - sum(blank)
-    if filled < FEWEST_TO_JUDGE or len(cells) - len(blank) <= 0.95 * filled:
-        return False
-    keys = column.sample.keys  # `Gold` and `gold` are one
-    return len(set(keys)) > 0.95 * len(keys)
+    keys = column.sample.keys
+    apart = len(set(keys)) / len(keys)  # `Gold` and `gold` are one
+    return filled >= FEWEST_TO_JUDGE and apart * (len(cells) - len(blank)) > 0.95 * filled

@@ -45,7 +45,11 @@ def read(column: RawColumn, feature: Feature) -> Array:
 
 def read_alone(feature: Feature, cell: Cell) -> float | None:
     date = moment(cell) if type(cell) is str and not cell.isdigit() else None
-    return date.day_first if date and not date.mark and fold(cell) not in feature.words else None
+    if not date or (date.mark and feature.day_first is None):
+        return None
+    if feature.words and fold(cell) in feature.words:
+        return None
+    return date.day_first if feature.day_first else date.month_first
 
 
 def spell(feature: Feature, value: float) -> str:

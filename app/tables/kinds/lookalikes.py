@@ -31,9 +31,11 @@ def has_notes(column: RawColumn) -> bool:
     """Whether `(1)` is a footnote here, or `2-` a grade, and no negative number."""
     numbers = column.numbers_at.values()
     booked = [number for number in numbers if number.booked]
-    if not booked or any(n.unit or n.decimal or n.doubt or n.value <= -10 for n in booked):
-        return False
     others = [number for number in numbers if not number.booked]
+    if not booked or any(number.unit or number.decimal or number.doubt for number in booked):
+        return False
+    if any(number.value <= -10 for number in booked):
+        return not others  # years in brackets, or ranges with no end
     return (
         all(number.value >= 20 for number in others)
         or any(number.value < 0 or not number.value.is_integer() for number in others)

@@ -85,9 +85,9 @@ def read_alone(feature: Feature, cell: Cell) -> float | None:
     if type(cell) is float or type(cell) is int:
         return cell
     number = quantity(cell)
-    if not number or number.unit or number.doubt or (feature.words and fold(cell) in feature.words):
+    if not number or number.doubt or number.scale or number.booked or not _factor(number, feature):
         return None
-    return number.value
+    return None if feature.words and fold(cell) in feature.words else number.value
 
 
 def spell(feature: Feature, value: float) -> int | float:

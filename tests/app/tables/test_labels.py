@@ -122,7 +122,7 @@ def test_a_group_keeps_its_rows_out_of_their_own_validation(service):
         for i in range(60)
     ]
     options = {"target": "y", "preset": "fast", "network": {}}
-    flattered = service.train(people * 10, ignore=["who"], **options)
+    flattered = service.train([each | {"who": 0} for each in people] * 10, **options)
     grouped = service.train(people * 10, group="who", **options)
     assert grouped.feature("who")["type"] == "ignored"
     assert grouped["metrics"]["log_loss"] > flattered["metrics"]["log_loss"] + 0.1
@@ -141,3 +141,36 @@ def test_evaluation_counts_the_labels_that_the_model_never_saw(service, model, h
     reply = service.evaluate(model, homes[:4], y=["yes", "maybe", None, "no"])
     assert (reply["rows"], reply.warning("unknown_labels")["count"]) == (2, 1)
     assert service.evaluate(model, homes[:2], 422, y=[0, 1])["code"] == "unknown_labels"
+
+
+@pytest.mark.parametrize(
+    ("label", "options", "cause"),
+    [
+        ("u-{}".format, {}, "ids"),
+        ("{}.5".format, {"task": "classification"}, "`task` to regression"),
+        (lambda i: f"{i} or {i + 1}" if i % 2 else f"{i}.5", {}, "amounts, mixed with '1 or 2'"),
+        ("19{:02}-01-31".format, {}, "dates"),
+        ("the parcel came {} days late".format, {}, "free text"),
+    ],
+)
+def test_labels_that_hardly_repeat_are_refused_with_the_likely_cause(
+    service, label, options, cause
+):
+    file = as_csv([{"x": index % 5, "y": label(index)} for index in range(30)])
+    problem = service.train(file, 422, target="y", **options)
+    assert problem.place == ("unique_labels", None, "y")
+    assert cause in problem["detail"]
+
+
+def test_labels_that_differ_by_a_final_point_are_one_class(service):
+    model = service.labels(["<=50K", ">50K", "<=50K.", ">50K.", ">50K."] * 2)
+    assert (model["classes"], model.warning("labels_merged")["count"]) == (["<=50K", ">50K"], 6)
+    assert service.evaluate(model, [[1], [2]], y=["<=50K.", ">50K."])["rows"] == 2
+
+
+def test_a_target_with_losses_in_brackets_is_a_regression(service):
+    profits = [f"({-p:,.2f})" if p < 0 else f"{p:,.2f}" for p in np.linspace(-2000, 1000, 12)]
+    rows = [{"x": index % 5, "y": profit} for index, profit in enumerate(profits)]
+    for table in (rows, as_csv(rows)):
+        model = service.train(table, target="y")
+        assert (model["task"], model["rows"]) == ("regression", 12)
