@@ -6,6 +6,7 @@ import re
 import zipfile
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite
 
 import numpy as np
 import orjson
@@ -95,13 +96,20 @@ def _unpack(data: bytes) -> Trained:
         if sum(member.file_size for member in archive.zip.infolist()) > len(data):
             raise ValueError("members are stored uncompressed")
         metadata = orjson.loads(archive[METADATA])
-        model = core.from_arrays({key: archive[key] for key in archive if key != METADATA})
-    schema = Schema.from_json(metadata["schema"])
-    trial = core.predict(model, core.Table(schema.columns, np.zeros((1, len(schema.columns)))))
-    classes = 0 if trial.probabilities is None else trial.probabilities.shape[1]
-    if classes != len(schema.classes or ()):
+        arrays = {key: archive[key] for key in archive if key != METADATA}
+    if not all(array.dtype.isnative for array in arrays.values()):
+        raise ValueError("an array has a foreign byte order")
+    schema, model = Schema.from_json(metadata["schema"]), core.from_arrays(arrays)
+    expected, found = (
+        [(column.name, column.kind, column.categories) for column in part.columns]
+        for part in (schema, model)
+    )
+    if expected != found or model.objective.classes != len(schema.classes or ()):
         raise ValueError("the schema and the network disagree")
-    return Trained(schema, model, Description.model_validate(metadata["description"]))
+    trained = Trained(schema, model, Description.model_validate(metadata["description"]))
+    if not all(map(isfinite, trained.importance)):
+        raise ValueError("an importance is not a number")
+    return trained
 
 
 def _digest(data: bytes) -> bytes:

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,23 @@ def test_a_spoiled_import_is_refused_by_name(client, name, code):
     refusal = problem(client.post(f"/models/{name}/import", files=upload), 422)
     assert (refusal["code"], "mine.moonfit" in refusal["detail"]) == (code, True)
     problem(client.get(f"/models/{name}"), 404)
+
+
+@pytest.mark.parametrize(
+    ("member", "old", "new"),
+    [
+        ("model.json", b'"importance":', b'"importance":"most","was":'),
+        ("model.json", b'"name":"', b'"name":"other '),
+        ("weights.0.npy", b"<f4", b">f4"),
+    ],
+)
+def test_a_sealed_file_whose_parts_disagree_is_refused(client, name, member, old, new):
+    with zipfile.ZipFile(SAVED) as saved, zipfile.ZipFile(file := io.BytesIO(), "w") as changed:
+        for each in saved.namelist():
+            changed.writestr(each, saved.read(each).replace(old, new if each == member else old))
+        changed.comment = saved.comment
+    response = client.post(f"/models/{name}/import", content=resealed(file.getvalue()))
+    assert problem(response, 422)["code"] == "damaged_file"
 
 
 @settings(max_examples=40)
