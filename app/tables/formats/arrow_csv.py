@@ -16,9 +16,11 @@ _GAPS = [spell(gap) for gap in GAPS for spell in (str.lower, str.upper, str.titl
 
 def read_regular(data: bytes, dialect: Dialect, start: int) -> Sheet | None:
     """Read the rows from `start` on, or give None for a file that is too irregular for Arrow."""
-    quoted = b'"' in data
-    if quoted and data.count(b'"') % 2:  # Arrow lets an open quote pass
-        return None
+    # Only quotes can hide a line break, and looking out for those takes a core of its own.
+    first_line = data.find(b"\n", 0, 2**20) + 1
+    quoted = data.find(b'"', first_line) >= 0 or b"\r" in data[: max(first_line - 2, 0)]
+    if data.count(b'"', 0, len(data) if quoted else first_line) % 2:
+        return None  # Arrow lets an open quote pass
     names, decimal = [str(position) for position in range(dialect.width)], dialect.decimal
     # Empty lines at the very end are no rows.
     end = len(data) - (len(tail := data[-(2**16) :]) - len(tail.rstrip(b"\r\n")))

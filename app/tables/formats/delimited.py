@@ -13,7 +13,7 @@ from app.tables.formats import layout
 from app.tables.formats.dialect import Dialect, find_dialect, open_text, usual_heading
 from app.tables.formats.heading import Hints
 from app.tables.formats.json_rows import read_json_numbers
-from app.tables.sheet import Row, Sheet, check_size
+from app.tables.sheet import Row, Sheet, check_cells, check_size
 
 # Up to this size the standard library is done sooner than Arrow is imported.
 SMALL_BYTES = 2**19
@@ -26,7 +26,7 @@ def read_delimited(data: bytes, hints: Hints, limits: Limits) -> Sheet:
     heading, width = dialect.heading, dialect.width
     check_size(max(_count_lines(data) - heading.start, 1), width, limits)
     if len(data) > SMALL_BYTES and dialect.sample:
-        sheet = _read_large(data, dialect)
+        sheet = _read_large(data, dialect, limits)
     else:
         rows = list(_rows(data, dialect))
         sheet = Sheet(None, len(rows), width, rows, typed=False)
@@ -54,12 +54,14 @@ def _as_matrix(data: bytes, hints: Hints, limits: Limits) -> Sheet | None:
     return sheet
 
 
-def _read_large(data: bytes, dialect: Dialect) -> Sheet:
+def _read_large(data: bytes, dialect: Dialect, limits: Limits) -> Sheet:
     """Arrow reads only regular files, so any other is first written again as one."""
     from app.tables.formats.arrow_csv import read_regular
 
     if dialect.is_tight and (sheet := read_regular(data, dialect, dialect.heading.start)):
         return sheet
+    if dialect.separator != " ":  # one row may hold them all; half may stand in text
+        check_cells(data.count(dialect.separator.encode()) // 2, limits)
     regular = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     csv.writer(regular, delimiter=dialect.separator).writerows(_rows(data, dialect))
     sheet = read_regular(regular.detach().getvalue(), dialect, 0)

@@ -98,7 +98,8 @@ def _measure_sheet(file: IO[bytes], limits: Limits) -> int:
             "so it spans more than",
             limits,
         )
-        marks += len(places) + xml.count(b"mergeCell ")  # a place may be given many times
+        # A place may be given many times, and a merged range weighs as much as ten cells.
+        marks += len(places) + 10 * xml.count(b"mergeCell ")
         check_workbook_cells(marks, "A sheet has more than", limits)
     return extent[0] * extent[1] if is_sheet else 0
 

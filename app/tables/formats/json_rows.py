@@ -1,6 +1,7 @@
 """JSON tables: arrays, records, one record, columns, or one row on each line."""
 
 import io
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, cast
@@ -88,7 +89,7 @@ def read_json_numbers(data: bytes, names: tuple[Any, ...], limits: Limits) -> Sh
 
 
 def read_json_lines(data: bytes, limits: Limits) -> Sheet:
-    numbers: list[int] = []
+    numbers = array("q")
 
     def filled() -> Iterator[tuple[int, bytes]]:
         for number, line in enumerate(

@@ -19,9 +19,11 @@ def as_csv(rows, separator=",", **dialect):
     return text.getvalue().encode()
 
 
-def as_parquet(rows):
+def as_parquet(rows, **options):
     file = io.BytesIO()
-    pq.write_table(rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows), file)
+    pq.write_table(
+        rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows), file, **options
+    )
     return file.getvalue()
 
 

@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import json
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -236,3 +236,29 @@ def test_csv_replies_say_where_each_row_stood_and_run_no_formula(service):
     assert header[-1] == 'probability_say "d", twice'
     assert [row[:2] for row in rows] == [["3", "-1.50"], ["5", "007"], ["6", "'-2+3"]]
     assert [row[2] for row in rows] == ["'=1+1", "'+a", "'-b"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "read"),
+    [
+        (datetime(9999, 12, 31), {"use_deprecated_int96_timestamps": True}, "9999-12-31"),
+        (timedelta(seconds=1.25), {}, 1.25),
+        (time(10, 30), {}, "10:30:00"),
+        ("Köln", {"use_dictionary": False, "column_encoding": {"a.b": "DELTA_BYTE_ARRAY"}}, "Köln"),
+        (b"\xff\x00k", {}, "\\xff\x00k"),
+    ],
+    ids=["int96", "duration", "time", "delta", "bytes"],
+)
+def test_a_parquet_cell_loses_nothing(service, cell, options, read):
+    file = as_parquet([{"a.b": cell, "a": [1]}, {"a.b": None, "a": None}], **options)
+    assert service.send("/columns", file).json()["first_rows"] == [[read, None], [None, None]]
+
+
+def test_a_time_of_day_in_a_workbook_is_one(service):
+    found = service.send(
+        "/columns", as_workbook([["at"], [time(9, 5)], [time(23, 0)]]), XLSX
+    ).json()
+    assert (found["features"][0]["type"], found["first_rows"]) == (
+        "time",
+        [["09:05:00"], ["23:00:00"]],
+    )

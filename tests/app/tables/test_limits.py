@@ -6,6 +6,9 @@ import zipfile
 import pyarrow as pa
 import pytest
 
+from app import tables
+from app.errors import TooLarge
+from app.limits import Limits
 from tests.app.tables.saving import FORMATS, XLSX, as_parquet, as_workbook
 
 
@@ -21,13 +24,16 @@ def rewritten(workbook, old, new):
 
 
 def test_each_limit_is_named_in_every_format(limited):
-    service = limited(max_cells=100, max_columns=5, max_classes=3, max_train_bytes=100_000)
-    tables = {
-        "MOONFIT_MAX_CELLS": [{"x": i % 7, "y": i % 2} for i in range(60)],
-        "MOONFIT_MAX_COLUMNS": [dict.fromkeys("abcdey", i) for i in range(2)],
+    service = limited(
+        max_cells=1000, max_rows=80, max_columns=20, max_classes=3, max_train_bytes=100_000
+    )
+    past = {
+        "MOONFIT_MAX_ROWS": [{"y": i % 2} for i in range(81)],
+        "MOONFIT_MAX_CELLS": [dict.fromkeys("abcdefghijklmnopqrsy", i) for i in range(60)],
+        "MOONFIT_MAX_COLUMNS": [dict.fromkeys("abcdefghijklmnopqrsty", i) for i in range(2)],
         "MOONFIT_MAX_CLASSES": [{"x": i, "y": label} for i, label in enumerate("abcd")],
     }
-    for limit, rows in tables.items():
+    for limit, rows in past.items():
         assert limit in service.train(rows, 422, target="y")["detail"]
         for media_type, save in FORMATS.items():
             problem = service.train(save(rows), 422, media_type=media_type, target="y")
@@ -65,3 +71,27 @@ def test_a_small_parquet_file_of_countless_cells_is_refused(service, model):
 def test_records_that_share_no_keys_are_refused(service, model):
     rows = [{f"key {index}": 1} for index in range(5_000)]
     assert service.predict(model, rows, 422)["code"] == "too_sparse"
+
+
+def test_a_stray_cell_is_pointed_out(service, model):
+    stray = b'<row r="1048576"><c r="AU1048576"><v>1</v></c></row></sheetData>'
+    file = rewritten(as_workbook([["income"], [1]]), b"</sheetData>", stray)
+    detail = service.predict(model, file, 422, media_type=XLSX)["detail"]
+    assert "row 1,048,576 and column 47" in detail
+    assert "MOONFIT_MAX_CELLS" in detail
+
+
+def test_a_column_of_huge_nulls_costs_nothing_until_it_is_used(service, model, homes, expected):
+    huge = pa.chunked_array([pa.nulls(1, pa.binary(10_000_000))] * len(homes))
+    table = pa.Table.from_pylist(homes).append_column("blob", huge)
+    assert service.predict(model, as_parquet(table))["probabilities"] == expected
+    problem = service.train(as_parquet(table), 413, target="sold")
+    assert "MOONFIT_MAX_TRAIN_BYTES" in problem["detail"]
+
+
+def test_text_that_repeats_its_start_is_measured_as_it_expands():
+    encoded = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    file = as_parquet([{"a": "a" * 1000}] * 1000, **encoded)
+    sheet = tables.read_file(file, "", None, None, [], Limits(max_train_bytes=100_000))
+    with pytest.raises(TooLarge):
+        sheet.column(0).distinct()
