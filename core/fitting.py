@@ -10,6 +10,7 @@ from core.ensemble import OnProgress
 from core.held_out import own_rows, with_errors
 from core.later_rows import meet_later_rows
 from core.learning import Allowance
+from core.memory import remember
 from core.model import Model, predict
 from core.new_ids import meet_new_ids
 from core.profile import fit_profile
@@ -55,4 +56,6 @@ def fit(
         lambda t: predict(model, t).answers, table, own.answers, target.positive, rng
     )
     learnt = learnt._replace(hurried=teacher.hurried)
-    return replace(model, profile=profile), report(learnt, target, own, trials)
+    honest = slice(len(own.rows) * learnt.validated)
+    memory = remember(table, target, own.rows[honest], own.answers[honest])
+    return replace(model, profile=profile, memory=memory), report(learnt, target, own, trials)

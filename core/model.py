@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from core.calibration import Errors
 from core.encoding import Encoding, encode, standardise, within_range
+from core.memory import Memory
 from core.network import Network, outputs
 from core.objectives import Objective
 from core.profile import Profile
@@ -56,6 +57,7 @@ class Model:
     horizon: Horizon | None = None
     newcomers: Newcomers | None = None
     profile: Profile | None = None  # of the training table; format 1 has none
+    memory: Memory | None = None  # of its rows, for a fair comparison with the next model
 
 
 class Prediction(NamedTuple):

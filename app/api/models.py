@@ -16,6 +16,7 @@ from app.store import deleting
 from app.store.blobs import in_parallel
 from app.store.description import Summary
 from app.store.registry import Place, Version
+from app.store.review import Candidate, Review
 from app.work import transfer
 from app.work.options import ImportOptions, Promotion, VersionNumber
 from app.work.payload import Payload, validate
@@ -37,7 +38,7 @@ class ModelList(BaseModel):
     next: str | None = Field(description="Give this as `after` for the next page.")
 
 
-class CheckedVersion(Summary):
+class CheckedVersion(Review, Summary):
     version: int
     live: bool
     damaged: str | None = Field(description="What is wrong with its file, if anything.")
@@ -66,7 +67,7 @@ async def describe(name: ModelName, service: Services, version: WhichVersion = N
     """A version, as `/train` described it."""
     index = await service.models.index(name)
     loaded = await service.models.load(index, version or index.shown)
-    return Version(**dict(loaded.trained.description), **index.place(loaded.version))
+    return Version.of(index, loaded.version, loaded.trained.description)
 
 
 @router.get("/{name}/versions")
@@ -151,10 +152,10 @@ async def import_(name: ModelName, request: Request, service: Services) -> Versi
     """Store an exported file as the next version of a name."""
     with closing(await body.receive(request, service.settings, "max_train_bytes")) as payload:
         promote = validate(ImportOptions, payload.query).promote
-        description = await service.helpers.run(transfer.inspect, payload)
-        data = await asyncio.to_thread(payload.read)
+        trained = await service.helpers.run(transfer.inspect, payload)
+        candidate = Candidate(await asyncio.to_thread(payload.read), trained)
     registry = service.registry
     number = await asyncio.to_thread(registry.reserve, name)
-    version = await asyncio.to_thread(registry.publish, name, number, data, description, promote)
+    version = await asyncio.to_thread(registry.publish, name, number, candidate, promote)
     await service.models.index(name)
     return version

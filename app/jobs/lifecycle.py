@@ -83,12 +83,12 @@ class Lifecycle:
         return self._ledger.get(self.job.id)
 
     def _publish(self, outcome: Outcome, promote: bool | None) -> bytes:
-        name, description = self.job.model, outcome.description
+        name, description = self.job.model, outcome.candidate.trained.description
         # In this order, a delete either cancels the job or voids the number that it holds.
         number = self._registry.reserve(name)
         storing = {"status": "running", "progress": 1, "curve": description.curve}
         _stop_if_ended(self._ledger.advance(self.job.id, version=number, **storing))
-        version = self._registry.publish(name, number, outcome.file, description, promote)
+        version = self._registry.publish(name, number, outcome.candidate, promote)
         version.warnings += outcome.test_warnings
         predictions = {key: orjson.Fragment(text) for key, text in outcome.test_outputs.items()}
         return orjson.dumps(version.model_dump() | predictions)

@@ -75,19 +75,23 @@ class JobQueue:
             await asyncio.wait(endings, timeout=1)
         await self._runner.close()
 
+    async def _train(self, run: Lifecycle, payload: Payload, options: TrainOptions) -> Outcome:
+        settings, registry, others = self._settings, self._models.registry, len(self._runs) - 1
+        idle_cores = max(1, settings.cores // settings.workers - others)
+        live = await asyncio.to_thread(lambda: registry.live(registry.index(run.job.model)))
+        return await self._runner.run(
+            train, payload, options, live, settings.limits, idle_cores, report=run.report
+        )
+
     async def _see_through(
         self, run: Lifecycle, payload: Payload, options: TrainOptions
     ) -> bytes | Problem:
-        settings, others = self._settings, len(self._runs) - 1
-        idle_cores = max(1, settings.cores // settings.workers - others)
-        training = self._runner.run(
-            train, payload, options, settings.limits, idle_cores, report=run.report
-        )
+        training = self._train(run, payload, options)
         with closing(payload), presence.attending(run.job.id):
             result = await run.complete(training, options.promote)
         del self._runs[run.job.id]
         self._places.release()
         with suppress(Problem):
             await self._models.index(run.job.model)  # so that the reply's version answers at once
-            await asyncio.to_thread(self._ledger.prune, settings.job_history)
+            await asyncio.to_thread(self._ledger.prune, self._settings.job_history)
         return result

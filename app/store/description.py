@@ -1,11 +1,11 @@
 """What is known about a trained model. It is stored with the model, and shown by the API."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, WrapSerializer, model_validator
 
 from app.store.metrics import Metrics, Scores
-from app.tables.cells.spelling import fold
 from app.tables.class_options import rarer
 from app.tables.schema import Label, Task
 from core import Notice
@@ -13,6 +13,10 @@ from core.table import Kind
 
 Curve = list[dict[str, int | float | None]]
 Warnings = list[Annotated[Notice, WrapSerializer(lambda notice, _: notice.to_json())]]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class FeatureSummary(BaseModel):
@@ -30,6 +34,7 @@ class Summary(BaseModel):
     rows: int
     preset: str
     created: str
+    note: str | None = None
     metrics: Scores
 
 
@@ -58,10 +63,6 @@ class Description(Summary):
     def positive_index(self) -> int:
         """The place of `positive` among the classes; with no such class, 1 as in `core.Target`."""
         return 1 if self.positive is None else (self.classes or []).index(self.positive)
-
-    def inputs(self) -> dict[str, str]:
-        """The names of the columns that callers must send, by what identifies each."""
-        return {fold(each.name): each.name for each in self.features if each.type != "ignored"}
 
     def summary(self) -> Summary:
         return Summary(**dict(self))  # which keeps no list among the metrics

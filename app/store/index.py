@@ -6,22 +6,33 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from app.errors import Conflict, NotFound, Unavailable
 from app.store.blobs import Blobs
-from app.store.description import Description, Summary
+from app.store.description import Description, Summary, now
 from app.store.files import VersionFiles, checksum_of
+from app.store.review import Review
 
 log = logging.getLogger(__name__)
 
+HISTORY = 1000  # switches that are remembered
 
-class Entry(Summary):
+
+class Entry(Review, Summary):
     checksum: str | None = None  # of the version's file; store format 1 has none
 
     @classmethod
-    def of(cls, data: bytes, description: Description) -> Self:
-        return cls(**dict(description.summary()), checksum=checksum_of(data))
+    def of(cls, data: bytes, description: Description, **review: Any) -> Self:
+        return cls(**dict(description.summary()), **review, checksum=checksum_of(data))
+
+
+class Switch(BaseModel):
+    """A version went live."""
+
+    version: int
+    time: str = Field(default_factory=now)
+    why: str
 
 
 class Index(BaseModel):
@@ -32,6 +43,7 @@ class Index(BaseModel):
     versions: dict[int, Entry] = {}
     last_reserved: int = 0
     last_deleted: int = 0  # numbers up to this one belonged to the deleted model
+    history: list[Switch] = []
 
     def find(self, version: int | None) -> int:
         """The version asked for, or the live one."""
@@ -58,6 +70,11 @@ class Index(BaseModel):
         live, versions = version == self.live, sorted(self.versions)
         return {"model": self.name, "version": version, "live": live, "versions": versions}
 
+    def switch(self, version: int, why: str) -> None:
+        if self.find(version) != self.live:
+            self.live = version
+            self.history = [*self.history, Switch(version=version, why=why)][-HISTORY:]
+
     def drop(self, version: int | None, keep_model: bool = False) -> None:
         """Take out one version, or all of them."""
         if version:
@@ -71,7 +88,7 @@ class Index(BaseModel):
                 raise Conflict("version_is_last", detail)
         self.versions = {n: kept for n, kept in self.versions.items() if version not in (n, None)}
         if not self.versions:
-            self.live, self.last_deleted = None, self.last_reserved
+            self.live, self.last_deleted, self.history = None, self.last_reserved, []
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """Names and their versions. A version exists from the moment its name's index lists it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.errors import Conflict, NotFound
 from app.store.blobs import Blobs, in_parallel
 from app.store.description import Description
 from app.store.files import VersionFiles
-from app.store.index import Entry, Index, Indexes
+from app.store.index import Entry, Index, Indexes, Switch
 from app.store.modelfile import Trained
+from app.store.review import Candidate, Review, review
 from core import Notice
 
 
@@ -20,8 +23,15 @@ class Place(BaseModel):
     versions: list[int]
 
 
-class Version(Description, Place):
+class Version(Review, Description, Place):
     """A stored version of a model."""
+
+    history: list[Switch] = Field(description="Which versions went live, the latest last.")
+
+    @classmethod
+    def of(cls, index: Index, version: int, description: Description) -> Self:
+        facts = dict(index.versions[version]) | dict(description) | index.place(version)
+        return cls(**facts, history=index.history)
 
 
 class Registry:
@@ -48,31 +58,28 @@ class Registry:
 
         return self._indexes.change(name, take_next).last_reserved
 
+    def live(self, index: Index) -> Trained | None:
+        """The version that answers callers, if one does."""
+        with suppress(Conflict, NotFound):
+            return self.open(index, index.find(None))[1]
+        return None
+
     def publish(
-        self, name: str, version: int, data: bytes, description: Description, promote: bool | None
+        self, name: str, version: int, candidate: Candidate, promote: bool | None
     ) -> Version:
         """Store a file under a reserved number, then make it visible in one step."""
-        objection = None
-
-        def add(index: Index) -> None:
-            nonlocal objection
-            if version <= index.last_deleted:
-                raise Conflict("model_deleted", f"{name!r} was deleted while this was under way.")
-            objection = self._objection(index, description) if promote is None else None
-            index.versions[version] = Entry.of(data, description)
-            if promote is not False and not objection:
-                index.live = version
-
-        self._files.add(name, version, data)
+        self._files.add(name, version, candidate.file)
         try:
-            index = self._indexes.change(name, add)
+            # Another version may go live during the review, and is then the one to beat.
+            while version not in (index := self._add(name, version, candidate, promote)).versions:
+                continue
         except Conflict:
             self._files.remove(name, version)
             raise
-        published = Version(**dict(description), **index.place(version))
-        if objection:
+        published = Version.of(index, version, candidate.trained.description)
+        if published.held_back and promote is None:
             message = (
-                f"Version {version} is not live, because {objection}. "
+                f"Version {version} is not live. {published.held_back} "
                 f"To switch anyway, PUT /models/{name}/live."
             )
             published.warnings.append(Notice("not_promoted", message))
@@ -80,7 +87,8 @@ class Registry:
 
     def promote(self, name: str, version: int) -> None:
         def switch(index: Index) -> None:
-            index.live = index.find(version)
+            step = "rolled back to" if version < (index.live or 0) else "promoted"
+            index.switch(version, f"It was {step} on request.")
 
         index = self.index(name)
         self.open(index, index.find(version))  # a damaged file must not go live
@@ -110,19 +118,28 @@ class Registry:
                 self._files.remove(name, number)
         self._blobs.delete(f"deleting/{mark}")
 
-    def _objection(self, index: Index, new: Description) -> str | None:
-        """Why putting `new` in place of the live version would break its callers."""
-        if index.live is None:
-            return None
-        try:
-            live = self.open(index, index.live)[1].description
-        except (Conflict, NotFound):
-            return None  # callers get nothing from it now
-        if new.task != live.task:
-            return f"it does {new.task} and the live version does {live.task}"
-        known = live.inputs()
-        if extra := [name for key, name in new.inputs().items() if key not in known]:
-            return f"it needs columns that the live version does not: {', '.join(extra[:10])}"
-        if live.beats_baseline and not new.beats_baseline:
-            return "it is no better than the baseline, which the live version beat"
-        return None
+    def _add(self, name: str, version: int, candidate: Candidate, promote: bool | None) -> Index:
+        """Review a version and list it, unless the live one has changed meanwhile."""
+        seen = self.index(name)
+        found, why = Review(), "No other version was answering."
+        if live := self.live(seen):
+            found, why = review(live, candidate), _why_live(seen, live)
+        if promote:
+            found.held_back, why = None, "`promote` asked for it."
+        entry = Entry.of(candidate.file, candidate.trained.description, **dict(found))
+
+        def add(index: Index) -> None:
+            if version <= index.last_deleted:
+                raise Conflict("model_deleted", f"{name!r} was deleted while this was under way.")
+            if index.live == seen.live:
+                index.versions[version] = entry
+                if promote is not False and not found.held_back:
+                    index.switch(version, why)
+
+        return self._indexes.change(name, add)
+
+
+def _why_live(index: Index, live: Trained) -> str:
+    if not live.description.beats_baseline:
+        return f"Version {index.live} was no better than the baseline."
+    return f"It reads requests as version {index.live} did, and was not found worse."

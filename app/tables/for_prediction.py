@@ -13,7 +13,7 @@ from app.tables.column import BadCells, RawColumn, capped, stack
 from app.tables.kinds import read, read_alone, read_alone_with_point
 from app.tables.labels import find_labels, pointless, warn_of_blanks
 from app.tables.schema import Label, Schema
-from app.tables.sheet import Header, Sheet
+from app.tables.sheet import Header, Listed, Sheet
 from core.notices import Notice
 from core.table import Array, Table, Target
 
@@ -24,6 +24,8 @@ _SHORT_HEADER = 50_000  # characters
 def read_for_prediction(
     schema: Schema, sheet: Sheet, bad_cells: BadCells = "refuse"
 ) -> tuple[Table, list[Notice]]:
+    if schema.inherited_layouts:
+        sheet = _as_earlier_versions_took(schema, sheet)
     positions = _positions(schema, sheet)
     cells, warnings = sheet.cells, list(sheet.warnings)
     if isinstance(cells, np.ndarray) and schema.all_numbers:
@@ -114,6 +116,21 @@ def _class_codes(column: RawColumn, classes: list[Label], numeric: bool) -> Arra
     return values
 
 
+def _as_earlier_versions_took(schema: Schema, sheet: Sheet) -> Sheet:
+    """Name the values of arrays as those did, and add as gaps the columns that they did without."""
+    names = schema.layouts.get(sheet.width)
+    if not sheet.names and names != schema.own_layouts.get(sheet.width):
+        sheet = replace(sheet, names=names)
+    if not (sheet.names and schema.optional) or _by_position(schema, sheet):
+        return sheet
+    header = Header(sheet.names)
+    if not (absent := [name for name in schema.optional if header.find(name) is None]):
+        return sheet
+    gaps = [Listed([None] * sheet.height)] * len(absent)
+    cells = (*map(sheet.column, range(sheet.width)), *gaps)
+    return replace(sheet, names=(*sheet.names, *absent), width=len(cells), cells=cells)
+
+
 def _positions(schema: Schema, sheet: Sheet) -> Sequence[int]:
     """Where each column that the model uses stands in the sheet."""
     if sheet.names is None or _by_position(schema, sheet):
@@ -146,7 +163,6 @@ def _by_position(schema: Schema, sheet: Sheet) -> bool:
 
 
 def _in_order(schema: Schema, sheet: Sheet) -> Sequence[int]:
-    """Unnamed rows hold the columns of training without the target, or only those in use."""
     if sheet.width == len(schema.inputs):
         return schema.used_positions
     if sheet.width == len(schema.used):

@@ -12,6 +12,8 @@ from app.tables.schema import Feature
 from app.tables.sentinels import find_sentinels
 from core.table import Array
 
+EMPTY, CONSTANT = "It is empty.", "It is constant: every row has the same value."
+
 
 def infer(column: RawColumn, kind: str | None) -> tuple[Feature, Array | None]:
     """The column's feature, and its values unless it is ignored. `kind` overrules."""
@@ -23,10 +25,10 @@ def infer(column: RawColumn, kind: str | None) -> tuple[Feature, Array | None]:
         column.warnings.clear()  # they would quote it
     feature, values = read_first(column, feature)
     if math.isnan(lowest := np.fmin.reduce(values)):
-        return ignored(column.name, "It is empty."), None
+        return ignored(column.name, EMPTY), None
     # One value beside gaps still tells rows apart, as a column of ticks does.
     if kind is None and lowest == values.max():
-        return ignored(column.name, "It is constant: every row has the same value."), None
+        return ignored(column.name, CONSTANT), None
     example = kinds.READERS[feature.kind].spell(feature, _middle(values, lowest))
     return replace(feature, example=example), values
 

@@ -35,6 +35,7 @@ class Feature:
     day_first: bool | None = None  # None if no date in training left the order open
     words: tuple[str, ...] = ()  # what could not be read in training, and was taken as a gap
     gaps: tuple[Gap, ...] = ()  # values that mean "missing"
+    optional: bool = False  # an earlier version did without it, so rows may lack it
 
     @cached_property
     def codes(self) -> dict[str, float]:
@@ -79,6 +80,7 @@ class Schema:
     classes: list[Label] | None = None
     outcome: Feature = field(default=Feature("y", "number"))  # how the labels were written
     target_position: int | None = None  # None if the labels came as `y`
+    inherited_layouts: tuple[tuple[str, ...], ...] = ()  # of the version before
 
     @property
     def target(self) -> str | None:
@@ -95,6 +97,20 @@ class Schema:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.used)
+
+    @cached_property
+    def own_layouts(self) -> Mapping[int, tuple[str, ...]]:
+        """Unnamed rows hold the columns of training without the target, or only those in use."""
+        return {len(self.used): self.names, len(self.inputs): tuple(f.name for f in self.inputs)}
+
+    @cached_property
+    def layouts(self) -> Mapping[int, tuple[str, ...]]:
+        """The columns of an unnamed row, by its width."""
+        return {**self.own_layouts, **{len(names): names for names in self.inherited_layouts}}
+
+    @cached_property
+    def optional(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.used if feature.optional)
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:

@@ -37,7 +37,8 @@ Names = Annotated[list[str], OneOrMore]
 JsonText = BeforeValidator(_from_json_text)
 Width = Annotated[int, Field(ge=1, le=65_536)]
 Promote = Annotated[
-    bool | None, Field(description="Left out, it goes live unless that would break callers.")
+    bool | None,
+    Field(description="Left out, it goes live unless it would break callers, or is worse."),
 ]
 OnBadCells = Annotated[
     BadCells, Field(description="With gap, a cell that cannot be read counts as one.")
@@ -168,6 +169,11 @@ class TrainOptions(TableOptions):
         "Left out, one of the date columns is chosen.",
     )
     time_limit: float | None = Field(None, gt=0, description="Seconds to fit the training into.")
+    note: str | None = Field(
+        None,
+        max_length=1000,
+        description="Your own text, such as a commit, shown with the version.",
+    )
     promote: Promote = None
     wait: bool = Field(True, description="False answers 202 with the job at once.")
 

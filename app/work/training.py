@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
-from datetime import UTC, datetime
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import core
@@ -11,33 +10,40 @@ from app import tables
 from app.errors import BadInput
 from app.limits import Limits
 from app.store import modelfile
-from app.store.description import Curve, Description
+from app.store.description import Curve, Description, now
 from app.store.metrics import with_labels
 from app.store.modelfile import Trained
+from app.store.review import Candidate
+from app.tables.succession import adopt
 from app.work.answers import NUMBER_BYTES, in_pieces
 from app.work.options import PreviewOptions, TrainOptions
 from app.work.outputs import outputs_in, plain_fields
 from app.work.payload import Payload
 from app.work.predicting import Rows, warnings_of
 from app.work.replies import json_in_parts
+from core.comparison import gather
 
 OnProgress = Callable[[float, Curve], None]
 
 
 class Outcome(NamedTuple):
-    file: bytes
-    description: Description
+    candidate: Candidate
     test_outputs: dict[str, bytes]  # already JSON, so that the server need not touch each row
     test_warnings: list[core.Notice]
 
 
 def train(
-    payload: Payload, options: TrainOptions, limits: Limits, threads: int, report: OnProgress
+    payload: Payload,
+    options: TrainOptions,
+    live: Trained | None,
+    limits: Limits,
+    threads: int,
+    report: OnProgress,
 ) -> Outcome:
     started = time.monotonic()
     report(0, [])
-    dataset = _read(payload, options, limits)
-    test = _test_rows(payload, options, dataset.schema, limits)
+    earlier = live if live and live.description.beats_baseline else None
+    dataset, test = _read(payload, options, earlier, limits)
     payload.close()
     overrides = options.network.model_dump(exclude_none=True) if options.network else {}
     try:
@@ -54,15 +60,16 @@ def train(
         )
     except core.FitError as error:
         raise BadInput(error.code, error.message) from None
-    description = _describe(dataset, result, options.preset, time.monotonic() - started)
+    description = _describe(dataset, result, options, time.monotonic() - started)
     trained = Trained(dataset.schema, model, description)
+    evidence = gather(dataset.table, dataset.target, result.held_out)
+    candidate = Candidate(modelfile.encode(trained), trained, evidence)
     if test is None:
-        return Outcome(modelfile.encode(trained), description, {}, [])
+        return Outcome(candidate, {}, [])
     fields = plain_fields(trained)
     answers = in_pieces(model, outputs_in(fields), test.table)
     rendered = {key: b"".join(json_in_parts(field, answers.parts)) for key, field in fields.items()}
-    warnings = warnings_of(trained, test, answers)
-    return Outcome(modelfile.encode(trained), description, rendered, warnings)
+    return Outcome(candidate, rendered, warnings_of(trained, test, answers))
 
 
 def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
@@ -70,18 +77,24 @@ def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
     return tables.read_for_preview(_sheet(payload, options, limits), options, limits)
 
 
-def _read(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Dataset:
-    sheet = _sheet(payload, options, limits)
-    return tables.read_for_training(sheet, options, limits, payload.labels())
+def _read(
+    payload: Payload, options: TrainOptions, earlier: Trained | None, limits: Limits
+) -> tuple[tables.Dataset, Rows | None]:
+    """The table to learn from, in the ways of the earlier version, and the rows to test on."""
+    sheet, ways = _sheet(payload, options, limits), earlier.schema if earlier else None
+    dataset = tables.read_for_training(sheet, options, limits, payload.labels(), ways)
+    as_sent = tuple(dataset.schema.layouts.values())  # arrays in `X_test` are like those in `X`
+    if earlier:
+        positive = earlier.description.positive_index if options.positive is None else None
+        dataset = adopt(dataset, earlier.schema, positive)
+    return dataset, _test_rows(payload, replace(dataset.schema, inherited_layouts=as_sent), limits)
 
 
 def _sheet(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Sheet:
     return payload.sheet(options, [options.target] if options.target else [], limits)
 
 
-def _test_rows(
-    payload: Payload, options: TrainOptions, schema: tables.Schema, limits: Limits
-) -> Rows | None:
+def _test_rows(payload: Payload, schema: tables.Schema, limits: Limits) -> Rows | None:
     if (rows := payload.fields.get("X_test")) is None:
         return None
     try:
@@ -105,7 +118,7 @@ def _check_test_size(height: int, schema: tables.Schema, limits: Limits) -> None
 
 
 def _describe(
-    dataset: tables.Dataset, result: core.Report, preset: str, seconds: float
+    dataset: tables.Dataset, result: core.Report, options: TrainOptions, seconds: float
 ) -> Description:
     schema = dataset.schema
     importance = iter(result.importance)
@@ -124,8 +137,9 @@ def _describe(
         "classes": classes,
         "rows": len(dataset.table.values),
         "features": features,
-        "preset": preset,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "preset": options.preset,
+        "note": options.note,
+        "created": now(),
         "seconds": round(seconds, 3),
         "warnings": dataset.warnings + result.warnings,
     }

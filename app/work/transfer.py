@@ -1,13 +1,12 @@
 """Opening a model file that comes in, and converting one that goes out."""
 
 from app.store import modelfile
-from app.store.description import Description
 from app.work.payload import Payload
 
 
-def inspect(payload: Payload) -> Description:
+def inspect(payload: Payload) -> modelfile.Trained:
     name = f"The file {payload.filename[:100]!r}" if payload.filename else "The uploaded file"
-    return modelfile.decode(payload.read(), name).description
+    return modelfile.decode(payload.read(), name)
 
 
 def to_onnx(payload: Payload) -> bytes:

@@ -58,9 +58,11 @@ def test_a_model_survives_a_file_and_a_pickle(model):
 def test_every_damaged_array_is_refused(model):
     arrays = core.to_arrays(model)
     for name, array in arrays.items():
-        wrong = {"f": np.nan, "i": -1, "U": "[1]"}[array.dtype.kind]
+        wrong = {"f": np.nan, "i": -1, "u": 0, "U": "[1]"}[array.dtype.kind]
         damaged = [array[None], array.astype(bytes), np.full_like(array, wrong)]
-        for each in damaged[: 2 + (array.size > 0)]:
+        for each in damaged[
+            : 2 + (array.size > 0 and array.dtype.kind != "u")
+        ]:  # any hash is sound
             with pytest.raises(ValueError, match="The arrays"):
                 core.from_arrays(arrays | {name: each})
         if name.startswith(("model.network", "model.objective")):

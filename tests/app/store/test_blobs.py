@@ -6,6 +6,7 @@ from app.errors import Conflict
 from app.store.blobs import open_blobs
 from app.store.modelfile import decode
 from app.store.registry import Registry
+from app.store.review import Candidate
 from tests.app.store.test_modelfile import SAVED
 
 
@@ -40,5 +41,5 @@ def test_a_number_reserved_before_a_delete_cannot_be_published(blobs):
     number = registry.reserve("m")
     registry.delete("m", None)
     with pytest.raises(Conflict):
-        registry.publish("m", number, file, decode(file, "It").description, None)
+        registry.publish("m", number, Candidate(file, decode(file, "It")), None)
     assert (list(registry.indexes("")), blobs.names("versions/m")) == ([], [])

@@ -15,6 +15,7 @@ from app.errors import Conflict
 from app.store.folder import Folder
 from app.store.modelfile import decode
 from app.store.registry import Registry
+from app.store.review import Candidate
 from tests.app.store.test_modelfile import SAVED
 from tests.samples import endless, job_when, ok, predict, problem, quick, train
 from tests.server import MOONFIT
@@ -40,7 +41,7 @@ def files_with(store, text):
 
 def publish(registry):
     file = SAVED.read_bytes()
-    return registry.publish("m", registry.reserve("m"), file, decode(file, "It").description, True)
+    return registry.publish("m", registry.reserve("m"), Candidate(file, decode(file, "It")), True)
 
 
 def test_an_older_index_gives_no_number_out_twice(server, client, name):
@@ -95,7 +96,7 @@ def test_a_version_file_is_never_overwritten(tmp_path):
     number = registry.reserve("m")
     blobs.put("versions/m/1.moonfit", b"earlier")
     with pytest.raises(Conflict):
-        registry.publish("m", number, SAVED.read_bytes(), None, True)
+        registry.publish("m", number, Candidate(SAVED.read_bytes(), None), True)
     assert blobs.get("versions/m/1.moonfit") == b"earlier"
 
 

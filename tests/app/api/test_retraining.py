@@ -1,0 +1,171 @@
+"""Which new versions go live, and that callers notice no other change than in the weights."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.samples import codes, ok, predict
+from tests.server import CSV
+
+FORMATS = Path(__file__).parent.parent / "store" / "formats"
+ROW = {"weight": 80, "age": 30, "plan": "gold", "noise": 0}
+
+
+def table(count=600, seed=0, slope=2):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(
+        {
+            "weight": rng.normal(70, 12, count).round(2),
+            "age": rng.uniform(18, 80, count).round(),
+            "plan": rng.choice(["basic", "gold"], count),
+            "noise": rng.normal(size=count).round(2),
+        }
+    )
+    cost = slope * rows.weight + rows.age / 2 + 20 * (rows.plan == "gold")
+    return rows.assign(cost=(cost + rng.normal(0, 5, count)).round(2))
+
+
+def labelled(no, yes):
+    return FIRST.assign(cost=np.where(FIRST.cost > 180, yes, no))
+
+
+FIRST = table()
+LONGER = pd.concat([FIRST, table(300, seed=1)])
+
+
+@pytest.fixture
+def train(client, name):
+    def train(rows, **options):
+        query = {"name": name, "target": "cost", "preset": "fast"} | options
+        return ok(
+            client.post("/train", params=query, content=rows.to_csv(index=False), headers=CSV)
+        )
+
+    return train
+
+
+@pytest.mark.parametrize(
+    "second",
+    [FIRST, LONGER, LONGER[300:], table(seed=2, slope=1), LONGER.eval("age = age + 0.01")],
+    ids=["same", "longer", "sliding", "changed world", "updated rows"],
+)
+def test_ordinary_retraining_goes_live(train, second):
+    assert train(FIRST)["comparison"] is None
+    reply = train(second, seed=1)
+    assert (reply["live"], reply["held_back"]) == (True, None)
+    assert reply["comparison"]["rows"] > 10
+
+
+@pytest.mark.parametrize(
+    ("second", "options", "named"),
+    [
+        (LONGER.assign(weight=None), {}, "'weight', which the new version leaves out. It is empty"),
+        (LONGER.assign(weight=0), {}, "It is constant"),
+        (LONGER.assign(weight=LONGER.weight.where(LONGER.age > 75)), {}, "gone empty in 9"),
+        (LONGER.drop(columns="weight"), {}, "'weight', which the new table lacks"),
+        (LONGER, {"network": '{"epochs": 2}'}, "worse than the live version"),
+        (FIRST.sort_values("weight")[:300], {}, "cut off"),
+        (LONGER.rename(columns={"cost": "price"}), {"target": "price"}, "target is 'price'"),
+        (LONGER.eval("cost = cost * 100"), {}, "in another unit"),
+        (LONGER.eval("weight = weight * 2.2"), {}, "'weight' seems to have another unit"),
+        (LONGER.assign(plan=LONGER.plan.str[0]), {}, "none of"),
+        (LONGER.assign(height=LONGER.noise**2), {}, "needs columns"),
+    ],
+)
+def test_a_mishap_is_held_back_and_named(client, name, train, second, options, named):
+    train(FIRST)
+    held = train(second, **options)
+    assert (held["live"], codes(held)[-1]) == (False, "not_promoted")
+    assert named in held["held_back"]
+    assert held["held_back"] in held["warnings"][-1]["message"]
+    assert ok(client.get(f"/models/{name}?version=2"))["held_back"] == held["held_back"]
+    assert predict(client, name, ROW)["version"] == 1
+
+
+def test_rows_that_the_live_version_learnt_do_not_flatter_it(train):
+    noisy = FIRST.assign(cost=FIRST.cost + np.random.default_rng(0).normal(0, 30, len(FIRST)))
+    first = train(noisy, preset="balanced")
+    comparison = train(noisy, preset="balanced", seed=1)["comparison"]
+    assert comparison["rows"] == len(noisy)
+    assert comparison["live"]["rmse"] == pytest.approx(first["metrics"]["rmse"])
+
+
+def test_another_unit_or_other_labels_are_held_back(train):
+    train(FIRST.assign(weight=FIRST.weight.astype(str) + " kg"))
+    assert "'lb'" in train(FIRST.assign(weight=FIRST.weight.astype(str) + " lb"))["held_back"]
+    train(labelled("no", "yes"), promote=True)
+    assert "labels are '0', '1' in place of 'no', 'yes'" in train(labelled(0, 1))["held_back"]
+
+
+def test_arrays_keep_their_meaning_when_columns_move_or_go(client, name, train):
+    train(FIRST)
+    (before,) = predict(client, name, [list(ROW.values())])["predictions"]
+    moved = train(LONGER[["noise", "cost", "plan", "age", "weight"]])
+    assert (moved["live"], codes(moved)) == (True, ["order_kept"])
+    assert train(LONGER[["age", "weight", "plan", "cost"]])["live"]
+    reply = predict(client, name, [list(ROW.values())])
+    assert (reply["version"], reply["predictions"]) == (3, [pytest.approx(before, abs=8)])
+
+
+def test_test_rows_follow_the_order_of_their_own_request(client, name, train):
+    train(FIRST)
+    columns = ["age", "weight", "plan", "noise"]
+    request = {"name": name, "preset": "fast", "columns": columns, "y": FIRST.cost.tolist()}
+    rows = {"X": FIRST[columns].to_numpy().tolist(), "X_test": [[ROW[each] for each in columns]]}
+    reply = ok(client.post("/train", json=request | rows))
+    assert reply["predictions"] == pytest.approx(predict(client, name, ROW)["predictions"])
+    assert reply["live"]
+
+
+def test_unnamed_columns_that_changed_places_are_held_back(client, name):
+    def train(columns):
+        rows = {"X": FIRST[columns].to_numpy().tolist(), "y": FIRST.cost.tolist()}
+        return ok(client.post("/train", json={"name": name, "preset": "fast"} | rows))
+
+    train(["weight", "age", "noise"])
+    assert "another order: 'x0', 'x1'" in train(["age", "weight", "noise"])["held_back"]
+    assert "2 unnamed columns in place of 3" in train(["weight", "age"])["held_back"]
+
+
+def test_the_live_classes_and_its_positive_are_adopted(client, name, train):
+    first = train(labelled("no", "yes"))
+    cheap = FIRST.assign(cost=np.where(FIRST.cost > 172, "YES", "no"))
+    second = train(cheap, promote=True)
+    assert (second["classes"], second["positive"]) == (["no", "yes"], first["positive"])
+    assert predict(client, name, ROW | {"weight": 100})["predictions"] == ["yes"]
+
+
+def test_a_column_that_comes_back_is_used_and_need_not_be_sent(client, name, train):
+    train(FIRST.assign(weight=None))
+    assert train(FIRST)["live"]
+    assert predict(client, name, ROW)["predictions"] == [pytest.approx(195, abs=8)]
+    for rows in ({"age": 30, "plan": "gold", "noise": 0}, [[30, "gold", 0]]):
+        assert predict(client, name, rows)["predictions"] == [pytest.approx(175, abs=15)]
+
+
+def test_a_useless_live_version_protects_nothing(train):
+    assert not train(FIRST.drop(columns="cost"), target="noise")["beats_baseline"]
+    assert train(FIRST)["live"]
+
+
+def test_of_two_trainings_at_once_the_later_meets_the_earlier(train):
+    with ThreadPoolExecutor() as pool:
+        replies = list(pool.map(train, [FIRST, labelled("no", "yes")]))
+    assert sorted(reply["held_back"] is None for reply in replies) == [False, True]
+
+
+def test_the_history_tells_what_went_live_and_why(client, name, train):
+    train(FIRST, note="commit 1f3a")
+    staged = train(FIRST[:100], promote=False)
+    assert "not_promoted" not in codes(staged)
+    assert staged["held_back"]
+    train(LONGER)
+    train(FIRST[:100], promote=True)
+    first = ok(client.put(f"/models/{name}/live", json={"version": 1}))
+    assert first["note"] == "commit 1f3a"
+    assert [each["version"] for each in first["history"]] == [1, 3, 4, 1]
+    words = ["No other", "not found worse", "`promote`", "rolled back"]
+    assert all(word in each["why"] for word, each in zip(words, first["history"], strict=True))
