@@ -11,7 +11,7 @@ import orjson
 import simdjson
 
 from app.errors import BadInput
-from app.limits import Limits
+from app.limits import MIB, Limits
 from app.tables.cells.spelling import fold
 from app.tables.sheet import (
     Header,
@@ -28,6 +28,7 @@ _CONTAINERS = (simdjson.Array, simdjson.Object)
 # Records that fill less than this share of their table would turn a small body into a huge one.
 _LEAST_FILLED = 0.02
 _ALWAYS_SMALL = 100_000  # cells
+_FEW_NESTED = 100  # lists and objects
 
 
 def read_json(
@@ -60,6 +61,8 @@ def read_json(
             return sheet
     else:
         check_size(height, width or 1, limits)
+    if 0 < len(source) <= MIB and source.count(b"[") + source.count(b"{") < height + _FEW_NESTED:
+        return _from_rows(orjson.loads(rows.mini), names, limits)  # too small to need watching
     return _from_rows(_load(_minified(rows), limits), names, limits)
 
 

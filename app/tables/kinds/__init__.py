@@ -66,7 +66,7 @@ def try_reading(feature: Feature, cell: Cell) -> float | None:
 def read_alone(feature: Feature, cell: Any) -> float | None:
     if cell is None:
         return math.nan
-    if type(cell) is float and feature.kind == "number":
+    if (type(cell) is float or type(cell) is int) and feature.kind == "number":
         return math.nan if cell in feature.markers else cell
     if type(cell) in (list, dict) or (feature.gaps and key(cell) in map(key, feature.gaps)):
         return None
