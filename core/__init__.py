@@ -9,6 +9,7 @@ from core.model import Model, Prediction, cost, predict
 from core.notices import FitError, Notice
 from core.recipe import PRESETS, Activation, Init, Loss, Optimizer, Preset, Recipe, recipe_for
 from core.report import Report
+from core.studying import useless_texts
 from core.table import Column, Table, Target, join
 
 __all__ = [
@@ -39,4 +40,5 @@ __all__ = [
     "recipe_for",
     "to_arrays",
     "train",
+    "useless_texts",
 ]

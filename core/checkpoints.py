@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.examples import Fold, Setup
-from core.network import outputs
+from core.examples import Setup
+from core.folds import Fold
+from core.network import outputs, with_vectors
 from core.recipe import Recipe
 from core.table import Array, Indices
 
@@ -40,11 +41,11 @@ def measured_epochs(recipe: Recipe) -> set[int]:
 
 
 def checkpoint(setup: Setup, folds: Sequence[Fold], parameters: Array, epoch: int) -> Checkpoint:
-    examples, objective = setup.examples, setup.examples.objective
+    examples, objective = setup.examples, setup.examples.study.objective
 
     def loss_and_error(rows: list[Indices]) -> tuple[float, float]:
         z, every = member_outputs(setup, parameters, rows), np.concatenate(rows)
-        t, weights = objective.targets(examples.values[every]), examples.weights[every]
+        t, weights = examples.targets(every), examples.study.weights[every]
         shares = weights / weights.sum()
         return float(objective.losses(z, t) @ shares), float(objective.errors(z, t) @ shares)
 
@@ -61,6 +62,6 @@ def member_outputs(setup: Setup, parameters: Array, rows: Sequence[Indices]) -> 
     for member, own in enumerate(rows):
         network = setup.layout.view(parameters[member : member + 1])
         for at in range(0, len(own), piece):
-            (inputs,) = setup.examples.inputs(own[None, at : at + piece])
+            (inputs,) = with_vectors(network, setup.examples.inputs(own[None, at : at + piece]))
             z.append(outputs(network, setup.recipe.activation, inputs)[0])
     return np.hstack(z)

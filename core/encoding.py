@@ -10,12 +10,12 @@ from typing import Annotated
 
 import numpy as np
 
+from core.dates import PARTS, parts
 from core.lookups import Lookup, look_up
 from core.table import Array, Column, Indices
 
 GAP = np.inf  # what a flag compares a gap with, since NaN equals nothing
 FARTHEST = 1e6  # in spreads from the centre; keeps every later sum finite
-CALENDAR = 4  # numbers derived from a date
 MAX_RAMPS = 2048  # over all columns
 MAX_FLAGS = 1024  # of categories, over all columns, unless that leaves each fewer than 8
 ROWS_PER_BIN = 40
@@ -46,7 +46,7 @@ class Encoding:
     @property
     def sources(self) -> Indices:
         """The column of the table that each input comes from."""
-        columns = np.concatenate([self.numbers, np.tile(self.dates, CALENDAR)])
+        columns = np.concatenate([self.numbers, np.tile(self.dates, PARTS)])
         looked_up = (np.full(len(each.entries), each.column) for each in self.lookups)
         return np.concatenate([columns, columns[self.ramp_number], self.flag_column, *looked_up])
 
@@ -129,15 +129,9 @@ def unit_of(largest: Array | float) -> Array:
 
 
 def _numbers(cells: Array, numbers: Indices, dates: Indices) -> Array:
-    """Copy out the numbers, then each date's time of day and day of the week, month and year."""
+    """Copy out the numbers, then the parts of each date."""
     x = cells.T[numbers].astype(np.float64, copy=False)
-    if not len(dates):
-        return x
-    days, time = np.divmod(cells.T[dates].clip(-1e15, 1e15), 86_400)
-    day = np.nan_to_num(days).astype(np.int64).astype("datetime64[D]")
-    since = [(day - day.astype(f"datetime64[{unit}]")).astype(float) for unit in "MY"]
-    weekday = (days + 3) % 7  # 1970 began on a Thursday
-    return np.vstack([x, time, weekday, *(np.where(np.isnan(days), np.nan, s) for s in since)])
+    return np.vstack([x, parts(cells.T[dates])]) if len(dates) else x
 
 
 def _squash(z: Array, softness: Array) -> Array:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from core.diagnosis import diverged
-from core.examples import Fold, Setup
+from core.examples import Setup
+from core.folds import Fold
 from core.recipe import batch_rows
 from core.start import starter
 from core.table import Array

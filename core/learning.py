@@ -1,5 +1,6 @@
 """From a table to a model, with the answers that its members gave for the rows they held out."""
 
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -9,13 +10,16 @@ from numpy.random import Generator
 from core.budget import afford
 from core.checkpoints import member_outputs
 from core.ensemble import Curve, OnProgress, train_ensemble
-from core.examples import Setup, prepare, split
-from core.finishing import far_bounds, serving_form, sharpness, trend
+from core.examples import Setup, prepare
+from core.finishing import finish, sharpness
+from core.folds import split
 from core.importance import importance
-from core.model import Model
-from core.network import Layout
+from core.model import Model, exposed
+from core.network import VECTOR_WIDTH, Layout
+from core.notices import FitError
 from core.recipe import Recipe, adapt
-from core.table import Array, Indices, Table, Target
+from core.studying import study
+from core.table import LARGEST, Array, Indices, Table, Target
 
 
 class Allowance(NamedTuple):
@@ -47,22 +51,46 @@ def learn(
     on_progress: OnProgress | None = None,
 ) -> Learnt:
     deadline, threads, max_parameters, max_work = allowance
-    recipe = adapt(recipe, len(table.values), target.classes)
-    examples = prepare(table, target, recipe, rng)
-    encoding, objective = examples.encoding, examples.objective
-    layout = Layout((len(encoding.sources), *recipe.hidden, objective.outputs), recipe.learn_scales)
-    recipe = afford(recipe, layout, len(examples.rows), max_parameters, max_work)
-    setup = Setup(examples, layout, recipe)
-    folds = split(examples, target.groups, recipe, rng)
+    exposure = next((j for j, column in enumerate(table.columns) if column.exposure), None)
+    recipe = adapt(recipe, len(table.values), target.classes, exposure is not None)
+    if exposure is not None:
+        target = _as_rates(target, table.values[:, exposure])
+    counted = _counted(target)
+    if len(counted) < len(table.values):
+        table, target = table.take(counted), target.take(counted)
+    studied = study(table, target, recipe, rng)
+    examples, objective = prepare(studied), studied.objective
+    vectors = [len(keys) + 1 for _, keys in studied.stage.vectors]
+    inputs = len(examples.input_means) + VECTOR_WIDTH * len(vectors)
+    layout = Layout((inputs, *recipe.hidden, objective.outputs), recipe.learn_scales, sum(vectors))
+    recipe = replace(recipe, loss=objective.loss)
+    recipe = afford(recipe, layout, len(counted), max_parameters, max_work)
+    setup, folds = Setup(examples, layout, recipe), split(studied.rows, studied.part, recipe)
     parameters, curve, hurried = train_ensemble(setup, folds, rng, deadline, threads, on_progress)
 
     validated = len(folds[0].held_out) > 0
     own = [f.held_out if validated else f.learnt[: 2**22 // objective.outputs] for f in folds]
     z, rows = member_outputs(setup, parameters, own), np.concatenate(own)
     factor = sharpness(examples, rows, z) if validated and target.classes else 1.0
-    network = serving_form(layout.view(parameters), examples.input_means, factor)
-    slopes = None if target.classes else trend(examples)
-    low, high = far_bounds(table.columns, examples.ends)
-    model = Model(table.columns, encoding, network, recipe.activation, objective, low, high, slopes)
-    answers, shares = objective.answers(factor * z), importance(setup, parameters)
-    return Learnt(model, rows, answers, validated, recipe, curve, hurried, shares)
+    model = replace(finish(setup, table.columns, parameters, factor), exposure=exposure)
+    answers, shares = objective.answers(factor * z), importance(setup, parameters, exposure)
+    if exposure is not None:
+        answers = exposed(answers, table.values[rows, exposure])
+    return Learnt(model, counted[rows], answers, validated, recipe, curve, hurried, shares)
+
+
+@np.errstate(over="ignore")
+def _as_rates(target: Target, exposures: Array) -> Target:
+    """Learn the amount for each unit of exposure, trusting a row by its number of units."""
+    known = exposures > 0
+    if not known.any():
+        raise FitError("exposure", "No row has an exposure above 0.")
+    rates = (target.values / np.where(known, exposures, 1)).clip(-LARGEST, LARGEST)
+    return replace(target, values=rates, weights=target.shares() * np.where(known, exposures, 0))
+
+
+def _counted(target: Target) -> Indices:
+    """Return the rows whose weight is not too small to count."""
+    if target.weights is not None and not target.weights.any():
+        raise FitError("weight", "Every row has a weight of 0: give some rows more.")
+    return np.flatnonzero(target.shares() > 1e-30)

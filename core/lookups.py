@@ -57,7 +57,9 @@ def distinct_texts(
 ) -> tuple[list[str], Indices]:
     """Return the starts of the texts that some cells hold, and which of them each cell holds."""
     places, which = np.unique(cells, return_inverse=True)
-    return [texts[int(at)][:characters] if at >= 0 else "" for at in places.tolist()], which
+    return [
+        texts[int(at)][:characters] if 0 <= at < len(texts) else "" for at in places.tolist()
+    ], which
 
 
 def fill_bags(keys: Array, text: Indices, token: Indices) -> Bags:

@@ -12,13 +12,21 @@ import numpy as np
 from numpy.random import Generator
 
 from core.recipe import Activation, Init
-from core.table import Array
+from core.table import Array, Indices
+
+VECTOR_WIDTH = 6
 
 
 class Network(NamedTuple):
     weights: tuple[Annotated[Array, "members", "units out", "units in"], ...]
     biases: tuple[Annotated[Array, "members", "units out", 1], ...]
     scales: Array | None = None  # (members, 1, inputs): a factor on each input
+    vectors: Array | None = None  # (members, slots, VECTOR_WIDTH): inputs that are learnt
+
+
+class Inputs(NamedTuple):
+    dense: Array  # (members, inputs, rows)
+    slots: Indices  # (members, rows, columns): where the vectors of a row's ids lie
 
 
 class Layout(NamedTuple):
@@ -26,12 +34,14 @@ class Layout(NamedTuple):
 
     widths: Sequence[int]  # inputs, hidden layers, outputs
     scaled: bool
+    slots: int = 0  # how many vectors there are
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
         weights = [(after, before) for before, after in pairwise(self.widths)]
         biases = [(width, 1) for width in self.widths[1:]]
-        return weights + biases + [(1, self.widths[0])] * self.scaled
+        vectors = [(self.slots, VECTOR_WIDTH)] * (self.slots > 0)
+        return weights + biases + [(1, self.widths[0])] * self.scaled + vectors
 
     @property
     def size(self) -> int:
@@ -92,7 +102,7 @@ def fold_scales(network: Network) -> Network:
     if network.scales is None:
         return network
     first, *rest = network.weights
-    return Network((first * network.scales, *rest), network.biases)
+    return network._replace(weights=(first * network.scales, *rest), scales=None)
 
 
 def dropout_mask(drop_probability: float, rng: Generator, shape: Sequence[int]) -> Array:
@@ -106,24 +116,40 @@ def dropout_mask(drop_probability: float, rng: Generator, shape: Sequence[int]) 
 Backward = Callable[[Array, Network], Array]
 
 
-def input_layer(network: Network, inputs: Array) -> tuple[Array, Backward]:
-    """Return the first layer's W @ inputs, and the way back, which ends here."""
-    W, scales = network.weights[0], network.scales
+def with_vectors(network: Network, inputs: Inputs) -> Array:
+    """Return all of the first layer's inputs: the dense ones, then each id's vector."""
+    dense, slots = inputs
+    if network.vectors is None:
+        return dense
+    vectors = np.stack(
+        [own.take(at, axis=0) for own, at in zip(network.vectors, slots, strict=True)]
+    )
+    return np.concatenate([dense.mT, vectors.reshape(*slots.shape[:2], -1)], axis=2).mT
+
+
+def input_layer(network: Network, inputs: Inputs) -> tuple[Array, Backward]:
+    """Return the first layer's product with its inputs, and the way back, which ends here."""
+    x, W = with_vectors(network, inputs), fold_scales(network).weights[0]
 
     def backward(delta: Array, gradient: Network) -> Array:
-        product = np.matmul(delta, inputs.mT, out=gradient.weights[0])
-        if scales is not None:  # the product rule splits the gradient of W * scales in two
-            np.sum(product * W, axis=1, keepdims=True, out=gradient.scales)
-            product *= scales
+        product = np.matmul(delta, x.mT, out=gradient.weights[0])
+        if network.scales is not None:  # the product rule splits the gradient of W in two
+            np.sum(product * network.weights[0], axis=1, keepdims=True, out=gradient.scales)
+            product *= network.scales
+        if gradient.vectors is not None:  # a vector gets the sum over the rows that looked it up
+            pulls = delta.mT @ W[:, :, inputs.dense.shape[1] :]
+            places = inputs.slots[..., None] * VECTOR_WIDTH + np.arange(VECTOR_WIDTH)
+            for own, at, pull in zip(gradient.vectors, places, pulls, strict=True):
+                own[...] = np.bincount(at.ravel(), pull.ravel(), own.size).reshape(own.shape)
         return delta
 
-    return (W if scales is None else W * scales) @ inputs, backward
+    return W @ x, backward
 
 
 def forward(
     network: Network,
     activation: Activation,
-    inputs: Array,
+    inputs: Inputs,
     mask: Callable[[Sequence[int]], Array] | None = None,
 ) -> tuple[Array, Backward]:
     """Map inputs to the last layer's sums z, and return them with the way back."""
@@ -158,7 +184,7 @@ def forward(
 
 def outputs(network: Network, activation: Activation, inputs: Array) -> Array:
     """Map (inputs, rows) to the last layer's sums z, keeping nothing for a way back."""
-    (first, *weights), (bias, *biases), _ = fold_scales(network)
+    (first, *weights), (bias, *biases), *_ = fold_scales(network)
     # The members read the same inputs, so their first layers make one product.
     z = (first.reshape(-1, len(inputs)) @ inputs).reshape(*first.shape[:2], -1)
     z += bias

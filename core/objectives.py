@@ -5,22 +5,31 @@ Outputs lie on the second axis from the end, rows on the last. The target of y i
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from core.encoding import unit_of
 from core.network import sigmoid
+from core.notices import FitError
 from core.recipe import Loss
-from core.table import LARGEST, Array, Indices, Target
+from core.table import LARGEST, Array, Indices
 
 
 class BaseObjective(ABC):
+    loss: ClassVar[Loss] = "squared_error"
     classes = 0
     outputs = 1
+    floor = -LARGEST  # no answer is lower
 
     def targets(self, values: Array | Indices) -> Array:
         """Return t for labels or numbers."""
         return values[..., None, :].astype(np.float32)
+
+    def levels(self, values: Array | Indices) -> Array:
+        """Return what a linear model should fit in place of z, with a mean of 0."""
+        t = self.targets(values)
+        return np.asarray(t - t.mean(axis=1, keepdims=True))
 
     @abstractmethod
     def output(self, z: Array) -> Array:
@@ -56,6 +65,7 @@ class SquaredError(BaseObjective):
 
     centre: float
     spread: float  # 0 for a constant
+    floor: float = -LARGEST
 
     def targets(self, values: Array | Indices) -> Array:
         unit = unit_of(self.spread)
@@ -70,13 +80,70 @@ class SquaredError(BaseObjective):
     @np.errstate(over="ignore")
     def answers(self, z: Array) -> Array:
         numbers = self.centre + self.spread * z[0].astype(np.float64)
-        return np.asarray(np.minimum(np.maximum(numbers, -LARGEST), LARGEST))
+        return np.asarray(np.minimum(np.maximum(numbers, self.floor), LARGEST))
+
+
+STOP_ON_DEVIANCE = 1
+
+
+@dataclass(frozen=True)
+class Poisson(BaseObjective):
+    """An amount is mean * exp(spread * z), and its variance grows in proportion."""
+
+    loss: ClassVar[Loss] = "poisson"
+    floor = 0.0
+    REACH = (-30.0, 20.0)  # of the exponent
+
+    mean: float
+    spread: float
+
+    def targets(self, values: Array | Indices) -> Array:
+        return super().targets(values / self.mean)
+
+    def levels(self, values: Array | Indices) -> Array:
+        t = self.link(self.targets(values) + np.float32(np.mean(values == 0) + 1e-3))
+        return np.asarray(t - t.mean())
+
+    def output(self, z: Array) -> Array:
+        return np.asarray(np.exp((self.spread * z).clip(*self.REACH)))
+
+    def link(self, y: Array) -> Array:
+        return np.asarray(np.log(y + 1e-30) / self.spread)
+
+    def losses(self, z: Array, t: Array) -> Array:
+        """Return half the deviance."""
+        terms = (self.output(z) - t) / self.spread - t * (z - self.link(t))
+        return np.asarray(terms / self.spread)[..., 0, :]
+
+    def errors(self, z: Array, t: Array) -> Array:
+        return self.losses(z, t) if STOP_ON_DEVIANCE else super().errors(z, t)
+
+    def delta(self, z: Array, t: Array) -> Array:
+        return super().delta(z, t) / self.spread
+
+    @np.errstate(over="ignore")
+    def answers(self, z: Array) -> Array:
+        return np.asarray(np.minimum(self.output(z[0]) * np.float64(self.mean), LARGEST))
+
+
+class Tweedie(Poisson):
+    """The variance grows as the amount to the power 1.5, as that of a sum of claims does."""
+
+    loss: ClassVar[Loss] = "tweedie"
+
+    def losses(self, z: Array, t: Array) -> Array:
+        root = np.sqrt(self.output(z))
+        return np.asarray(2 * ((root - np.sqrt(t)) / self.spread) ** 2 / root)[..., 0, :]
+
+    def delta(self, z: Array, t: Array) -> Array:
+        return np.asarray(super().delta(z, t) / np.sqrt(self.output(z)))
 
 
 @dataclass(frozen=True)
 class Logistic(BaseObjective):
     """Cross-entropy of two classes: y is the probability of the second."""
 
+    loss: ClassVar[Loss] = "cross_entropy"
     classes = 2
 
     def output(self, z: Array) -> Array:
@@ -97,6 +164,7 @@ class Logistic(BaseObjective):
 class Softmax(BaseObjective):
     """Cross-entropy of many classes, with an output for each."""
 
+    loss: ClassVar[Loss] = "cross_entropy"
     classes: int
 
     def __post_init__(self) -> None:
@@ -122,6 +190,7 @@ class Softmax(BaseObjective):
 class SquaredSigmoid(BaseObjective):
     """The squared error of sigmoid outputs, as in the first papers."""
 
+    loss: ClassVar[Loss] = "squared_error"
     losses = BaseObjective.losses
 
     def output(self, z: Array) -> Array:
@@ -144,25 +213,15 @@ class Sigmoids(SquaredSigmoid, Softmax):
         return softmax(-softplus(-z)).T
 
 
-Objective = SquaredError | Logistic | Softmax | OneSigmoid | Sigmoids
+Objective = SquaredError | Poisson | Tweedie | Logistic | Softmax | OneSigmoid | Sigmoids
 
 
 def for_classes(loss: Loss, classes: int) -> Objective:
+    if loss not in ("cross_entropy", "squared_error"):
+        raise FitError("loss", f"The loss {loss} is for amounts: set `task` to regression.")
     if loss == "squared_error":
         return OneSigmoid() if classes == 2 else Sigmoids(classes)
     return Logistic() if classes == 2 else Softmax(classes)
-
-
-def fit_objective(loss: Loss, target: Target) -> Objective:
-    if target.classes:
-        return for_classes(loss, target.classes)
-    if target.values.min() == target.values.max():
-        return SquaredError(float(target.values[0]), 0.0)
-    unit = unit_of(float(np.abs(target.values).max()))
-    y = target.values / unit
-    centre = np.average(y, weights=target.weights)
-    spread = np.sqrt(np.average((y - centre) ** 2, weights=target.weights))
-    return SquaredError(float(centre * unit), float(spread * unit))
 
 
 def softmax(z: Array) -> Array:

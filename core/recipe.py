@@ -10,7 +10,7 @@ from core.notices import FitError
 
 Preset = Literal["fast", "balanced", "best", "textbook"]
 Activation = Literal["relu", "sigmoid", "tanh"]
-Loss = Literal["cross_entropy", "squared_error"]
+Loss = Literal["cross_entropy", "squared_error", "poisson", "tweedie"]
 Optimizer = Literal["sgd", "adam", "muon"]
 Init = Literal["he", "xavier"]
 
@@ -39,6 +39,8 @@ class Recipe:
     members: int = 1
 
     bins: int = 0  # most quantile bins for a number; with none it is only standardised
+    ids: bool = False  # look up columns of many values, and find the numbers that are codes
+    amounts: bool = False  # give a target that piles up toward 0 a floor, and perhaps a log link
     folds: int = 0  # each member holds out one part in so many; with none, all rows are learnt
     anneal: bool = False  # schedule the rate, and keep a moving average of the weights
     learn_scales: bool = False  # learn how much each input counts
@@ -57,6 +59,8 @@ _BALANCED = Recipe(
     weight_decay=0.15,
     members=5,
     bins=16,
+    ids=True,
+    amounts=True,
     folds=5,
     anneal=True,
     learn_scales=True,
@@ -95,12 +99,10 @@ def recipe_for(preset: str, **overrides: Any) -> Recipe:
     return replace(PRESETS[preset], **overrides, pinned=frozenset(overrides))
 
 
-def adapt(recipe: Recipe, rows: int, classes: int) -> Recipe:
+def adapt(recipe: Recipe, rows: int, classes: int, exposure: bool = False) -> Recipe:
     """Suit the options that the caller left open to the task and to the size of the table."""
     if not classes:
-        recipe = _suggest(recipe, loss="squared_error")
-        if recipe.loss != "squared_error":
-            raise FitError("loss", "The loss cross_entropy needs classes: use squared_error.")
+        recipe = _suggest(recipe, loss="poisson" if exposure else "squared_error")
     if not recipe.hidden:  # whoever asks for no hidden layer wants a linear model
         recipe = replace(recipe, bins=0, learn_scales=False)
     if recipe.optimizer == "sgd":  # its steps have no fixed size to set a pull or a decay against

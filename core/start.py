@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from core.examples import Fold, Setup
+from core.examples import Setup
+from core.folds import Fold
 from core.network import initialise
 from core.table import Array
 
@@ -18,7 +19,8 @@ def starter(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
     if not recipe.learn_scales:
         return lambda folds, rng: initialise(layout, recipe.init, len(folds), rng)
     sample = examples.sample(2048)
-    (inputs,), (targets,), _ = examples.batch(sample[None])
+    (inputs,) = examples.inputs(sample[None]).dense
+    targets = examples.targets(sample)
     directions = _unit_rows(inputs)
     mean = targets.mean(axis=1, keepdims=True)
 
@@ -32,12 +34,13 @@ def starter(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
     def start(folds: Sequence[Fold], rng: Generator) -> Array:
         """Start small, and at the baseline's answer."""
         flat = initialise(layout, recipe.init, len(folds), rng)
-        weights, biases, input_scales = layout.view(flat)
+        weights, biases, input_scales, _ = layout.view(flat)
         assert input_scales is not None
-        input_scales[:, 0] = [scales(fold) for fold in folds]
+        input_scales[:] = 1
+        input_scales[:, 0, : len(inputs)] = [scales(fold) for fold in folds]
         weights[0][...] *= FIRST_GAIN
         weights[-1][...] = 0
-        biases[-1][...] = examples.objective.link(mean)
+        biases[-1][...] = examples.study.objective.link(mean)
         return flat
 
     return start

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.random import Generator
 
 from core.checkpoints import History, checkpoint, measured_epochs
-from core.examples import MAX_KEPT_INPUTS, Batch, Fold, Setup
+from core.examples import MAX_KEPT_INPUTS, Batch, Setup
+from core.folds import Fold
 from core.network import Network, dropout_mask, forward
 from core.optimizers import rules
 from core.recipe import batch_rows
 from core.table import Array, Indices
 
 PAUSE_SECONDS = 0.1
+VECTOR_DECAY = 0.3
 SCALE_RATE = 4.0  # input scales move this much faster than weights
 
 
@@ -34,6 +36,7 @@ def descend(
 ) -> Iterator[Status]:
     """Train one member on each fold. Pause often to yield how it stands, last with progress 1."""
     examples, layout, recipe = setup
+    objective = examples.study.objective
     parameters, gradient, part = start.copy(), np.empty_like(start), np.empty_like(start)
     average = start.copy() if recipe.anneal else parameters
     network, gradients, parts = map(layout.view, (parameters, gradient, part))
@@ -49,7 +52,7 @@ def descend(
     for step, pieces in enumerate(_batches(setup, folds, per_epoch, rng), start=1):
         for later, (inputs, targets, shares) in enumerate(pieces):
             z, backward = forward(network, recipe.activation, inputs, mask)
-            backward(examples.objective.delta(z, targets) * shares, parts if later else gradients)
+            backward(objective.delta(z, targets) * shares, parts if later else gradients)
             if later:
                 gradient += part
             if monotonic() > paused + PAUSE_SECONDS:
@@ -59,7 +62,7 @@ def descend(
         rate = recipe.learning_rate * (_schedule(progress + 0.5 / steps) if recipe.anneal else 1)
         for rule, its_gradient in optimizer:
             rule.step(its_gradient)
-        _pull_scales(network, gradients, rows)
+        _pull_inputs(network, gradients, rows)
         if recipe.weight_decay:
             parameters *= 1 - rate * recipe.weight_decay
         gradient *= rate
@@ -104,8 +107,10 @@ def _schedule(progress: float) -> float:
     return max(0.0, min(progress / 0.05, 1.0, (1 - progress) / 0.6))
 
 
-def _pull_scales(network: Network, direction: Network, rows: int) -> None:
+def _pull_inputs(network: Network, direction: Network, rows: int) -> None:
     """A pull toward zero switches useless inputs off. It is harder when they are many."""
+    if network.vectors is not None and direction.vectors is not None:
+        direction.vectors[...] += VECTOR_DECAY * network.vectors
     if network.scales is not None and direction.scales is not None:
         pull = min(0.05 + 0.25 * network.scales.shape[-1] / rows, 0.35)
         direction.scales[...] = SCALE_RATE * (direction.scales + pull * np.sign(network.scales))

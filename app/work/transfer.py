@@ -13,4 +13,4 @@ def to_onnx(payload: Payload) -> bytes:
     from app import onnx  # few processes need it, and it is slow to import
 
     trained = modelfile.decode(payload.read(), "The stored file")
-    return onnx.export(trained.model, trained.schema.categories, trained.schema.classes)
+    return onnx.export(trained.model, trained.schema.used, trained.schema.classes)

@@ -11,15 +11,20 @@ from numpy.testing import assert_allclose
 import core
 from app.errors import BadInput
 from app.onnx import export
+from app.tables.schema import Feature
 from core.table import Key
-from tests.core.tables import fit, mixed, numbers
+from tests.core.tables import fit, mixed, numbers, reviews, shops
 
 CATEGORIES = {"colour": ["red", "grün", "blue", "7"], "member": ["no", "yes"]}
 TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 
 
-def run(model, table, classes=None, categories=CATEGORIES):
-    data = export(model, categories, classes)
+def run(model, table, classes=None, categories=CATEGORIES, gaps=()):
+    features = [
+        Feature(c.name, c.kind, categories=tuple(categories.get(c.name, ())), gaps=gaps)
+        for c in table.columns
+    ]
+    data = export(model, features, classes)
     onnx.checker.check_model(data, full_check=True)
     session = onnxruntime.InferenceSession(data)
     inputs, feed = session.get_inputs(), {}
@@ -102,8 +107,36 @@ def test_columns_may_be_named_like_parts_of_the_graph():
     assert_allclose(outputs["predictions"], core.predict(model, table).values, atol=1e-4)
 
 
-def test_a_date_column_is_refused_by_name():
-    table, target = mixed(30)
-    table = replace(table, columns=(core.Column("when", "date"), *table.columns[1:]))
-    with pytest.raises(BadInput, match="'when'"):
-        export(fit(table, target)[0], CATEGORIES, None)
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "tweedie"])
+def test_ids_codes_links_and_exposure_match(loss):
+    table, target = shops(1500)
+    model, _ = fit(table, target, network={"loss": loss})
+    assert len(model.encoding.lookups) > 2
+    table.values[:3, :2] = [[-1, 5], [np.nan, np.nan], [0, 10**9 + 0.5]]
+    _, outputs = run(model, table, categories={"shop": [f"s{k}" for k in range(60)]})
+    assert_allclose(outputs["predictions"], core.predict(model, table).values, 1e-4, 1e-4)
+
+
+def test_dates_and_times_are_given_as_seconds():
+    rng = np.random.default_rng(0)
+    cells = np.c_[rng.uniform(-3e9, 5e9, 300), rng.uniform(0, 86_400, 300)]
+    table = core.Table((core.Column("day", "date"), core.Column("at", "time")), cells)
+    model, _ = fit(table, core.Target(cells[:, 0] // 86_400 % 7 + cells[:, 1] / 1e4))
+    cells[:3] = [[np.nan, np.nan], [1e300, 0], [-1, 86_399]]
+    _, outputs = run(model, table)
+    assert_allclose(outputs["predictions"], core.predict(model, table).values, atol=1e-4)
+
+
+def test_a_number_that_marks_a_gap_is_one():
+    model, _ = fit(*mixed(300))
+    table, _ = mixed(20, seed=1)
+    table.values[:5, 2] = np.nan
+    expected = core.predict(model, table).values
+    table.values[:5, 2] = -99.9
+    assert_allclose(run(model, table, gaps=(-99.9,))[1]["predictions"], expected, atol=1e-4)
+
+
+def test_a_text_column_is_refused_by_name():
+    table, target = reviews(60)
+    with pytest.raises(BadInput, match="'review'"):
+        run(fit(table, target)[0], table)

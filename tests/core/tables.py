@@ -37,3 +37,36 @@ def fit(table, target, preset="fast", network=None, **options):
 
 def codes(report):
     return {notice.code for notice in report.warnings}
+
+
+def shops(rows, seed=0):
+    """Visits: hours open, times a rate set by the shop, the postcode and the price there."""
+    fixed, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
+    size, slope, area = fixed.normal(size=(3, 60))
+    shop, postcode = rng.integers(0, 60, (2, rows))
+    price, hours = rng.normal(size=rows), rng.uniform(1, 10, rows)
+    rate = 3 * np.exp(0.5 * size[shop] + 0.5 * area[postcode] + 0.3 * slope[shop] * price)
+    columns = (
+        core.Column("shop", "category", 60),
+        core.Column("postcode"),
+        core.Column("price"),
+        core.Column("hours", exposure=True),
+    )
+    cells = np.column_stack([shop, 10**9 + 7 * postcode, price, hours])
+    return core.Table(columns, cells), core.Target(rng.poisson(hours * rate).astype(float))
+
+
+def sentences(rng, rows, words, length=8, space=" "):
+    return [space.join(rng.choice(words, length)) for _ in range(rows)]
+
+
+def reviews(rows, seed=0, praise="great", blame="awful", words=None, space=" "):
+    """One word in each text gives its class."""
+    rng = np.random.default_rng(seed)
+    words, y = words or [f"word{k}" for k in range(200)], np.arange(rows) % 2
+    starts, ends = (sentences(rng, rows, words, 4, space) for _ in "ab")
+    texts = [
+        space.join(parts) for parts in zip(starts, np.where(y, praise, blame), ends, strict=True)
+    ]
+    cells = np.arange(rows, dtype=float)[:, None]
+    return core.Table((core.Column("review", "text"),), cells, texts), core.Target(y, 2)

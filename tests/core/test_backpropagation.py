@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from core.network import Layout, dropout_mask, forward, initialise, outputs
-from core.objectives import Logistic, OneSigmoid, Sigmoids, Softmax, SquaredError
+from core.network import VECTOR_WIDTH, Inputs, Layout, dropout_mask, forward, initialise, outputs
+from core.objectives import Logistic, OneSigmoid, Poisson, Sigmoids, Softmax, SquaredError, Tweedie
 from core.optimizers import Adam, Muon, Sgd
 
 OBJECTIVES = [Logistic(), Softmax(3), SquaredError(1, 2), OneSigmoid(), Sigmoids(3)]
+OBJECTIVES += [Poisson(2, 0.1), Tweedie(2, 0.1)]
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES, ids=str)
@@ -20,10 +21,12 @@ OBJECTIVES = [Logistic(), Softmax(3), SquaredError(1, 2), OneSigmoid(), Sigmoids
 )
 def test_gradients_match_finite_differences(objective, activation, hidden, scaled, dropout):
     rng = np.random.default_rng(0)
-    layout = Layout((3, *hidden, objective.outputs), scaled)
-    flat, inputs = rng.normal(size=(2, layout.size)), rng.normal(size=(2, 3, 7))
+    ids = 2 * scaled  # columns with vectors, which share four slots
+    layout = Layout((3 + ids * VECTOR_WIDTH, *hidden, objective.outputs), scaled, 2 * ids)
+    flat = rng.normal(size=(2, layout.size))
+    inputs = Inputs(rng.normal(size=(2, 3, 7)), rng.integers(0, 4, (2, 7, ids)))
     values = rng.integers(0, objective.classes or 5, (2, 7))
-    targets, weights = objective.targets(values), rng.random((2, 7))
+    targets, weights = objective.targets(values).astype(float), rng.random((2, 7))
 
     def run(flat):
         mask = partial(dropout_mask, dropout, np.random.default_rng(1)) if dropout else None
@@ -43,7 +46,9 @@ def test_serving_computes_what_training_computes():
     rng = np.random.default_rng(0)
     layout = Layout((3, 5, 4, 2), scaled=True)
     network, inputs = layout.view(rng.normal(size=(3, layout.size))), rng.normal(size=(3, 9))
-    assert_allclose(outputs(network, "tanh", inputs), forward(network, "tanh", inputs)[0])
+    assert_allclose(
+        outputs(network, "tanh", inputs), forward(network, "tanh", Inputs(inputs, None))[0]
+    )
 
 
 @pytest.mark.parametrize(("init", "variance"), [("he", 2 / 300), ("xavier", 2 / 400)])

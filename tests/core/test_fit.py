@@ -174,14 +174,6 @@ def test_a_date_gives_a_trend_and_a_weekly_pattern():
     assert_allclose(core.predict(model, core.Table(columns, cells[-60:])).values, y[-60:], atol=0.6)
 
 
-def test_many_categories_take_a_bounded_width():
-    code = np.concatenate([np.arange(3000) % 3, np.arange(3, 5000)]).astype(float)
-    table = core.Table((core.Column("key", "category", 5000),), code[:, None])
-    model, report = fit(table, core.Target(code.clip(0, 3)), network={"epochs": 3})
-    assert model.network.weights[0].shape[-1] <= 1024
-    assert report.metrics["r2"] > 0.9
-
-
 def test_a_constant_target_is_answered_exactly():
     table, _ = mixed(50)
     model, report = fit(table, core.Target(np.full(50, 0.1)))

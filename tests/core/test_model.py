@@ -65,7 +65,7 @@ def test_every_damaged_array_is_refused(model):
         ]:  # any hash is sound
             with pytest.raises(ValueError, match="The arrays"):
                 core.from_arrays(arrays | {name: each})
-        if name.startswith(("model.network", "model.objective")):
+        if name.startswith("model.network"):
             with pytest.raises(ValueError, match="The arrays"):
                 core.from_arrays({key: arrays[key] for key in arrays if key != name})
 

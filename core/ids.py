@@ -1,0 +1,74 @@
+"""Which columns name things: categories with many values, and whole numbers that are codes.
+
+The test is whether the rows of one value have more in common than chance would give them.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from core.ridge import totals
+from core.table import Array, Indices, Table
+
+MOST_FLAGS = 32  # a column with more categories is one of ids
+FEWEST_CODES = 10
+SURE = {"category": 2.0, "number": 4.0}  # the standard errors that it takes to show an effect
+LEAST_SHARE = {"category": 0.0, "number": 0.003}
+
+
+class IdColumn(NamedTuple):
+    column: int
+    keys: Array  # its values, rising
+    slots: Indices  # each row's place among them, or the next for a gap
+    counts: Array  # the rows of each slot, but 0 for gaps
+    share: float = 0.0  # of the variance that a smooth model leaves, what lies between values
+    bare: bool = False  # whether it is a number whose size says nothing
+
+
+def candidates(table: Table) -> Iterator[IdColumn]:
+    for j, column in enumerate(table.columns):
+        cells = table.values[:, j]
+        whole = column.kind == "number" and not column.exposure and _whole(cells[:99])
+        if column.categories > MOST_FLAGS or (whole and _whole(cells)):
+            keys, slots, rows = np.unique(cells, return_inverse=True, return_counts=True)
+            keys = keys[~np.isnan(keys)]
+            counts = np.append(rows[: len(keys)], 0).astype(np.float32)
+            if FEWEST_CODES <= len(keys) < 0.8 * counts.sum() or (len(keys) and not whole):
+                yield IdColumn(j, keys, slots, counts)
+
+
+def judged(ids: IdColumn, kind: str, t: Array, errors: Array) -> IdColumn:
+    """Measure a candidate against the targets, and the errors of a smooth model."""
+    share, z = _between(ids, errors)
+    if z < SURE[kind] or share < LEAST_SHARE[kind]:
+        return ids
+    many = kind == "number" and len(ids.keys) > MOST_FLAGS
+    return ids._replace(share=share, bare=many and not _is_ordered(ids, t))
+
+
+def _between(ids: IdColumn, errors: Array) -> tuple[float, float]:
+    """Return the share of the errors' variance that lies between values, and its z-score.
+
+    Its estimate is the mean product of the errors of two rows with the same value.
+    """
+    n, squares = ids.counts, errors * errors
+    sums, own, fourths = (totals(ids.slots, x, len(n)) for x in (errors, squares, squares**2))
+    weights = (n > 1) / np.maximum(n, 1)
+    pairs = float(((sums**2 - own) @ weights).sum())
+    noise = float(np.sqrt(2 * max(((own**2 - fourths) @ weights**2).sum(), 0)))
+    variance = pairs / max(float(n * (n - 1) @ weights), 1)
+    return variance / (float(squares.sum(axis=0).mean()) + 1e-12), pairs / (noise + 1e-12)
+
+
+def _is_ordered(ids: IdColumn, t: Array) -> bool:
+    """Whether neighbouring values have like targets, as amounts do and bare codes do not."""
+    means = totals(ids.slots, t, len(ids.counts))[:, :-1] / ids.counts[:-1]
+    share, _ = _between(ids, t)
+    weights = np.minimum(ids.counts[1:-1], ids.counts[:-2])
+    alike = (means[:, 1:] * means[:, :-1]).sum(axis=0) @ weights / weights.sum()
+    return bool(alike > 0.15 * share * (t * t).sum(axis=0).mean())
+
+
+def _whole(cells: Array) -> bool:
+    return not ((np.abs(cells - np.rint(cells)) > 0) | (np.abs(cells) > 2**53)).any()

@@ -1,0 +1,81 @@
+"""Looking a table over before the network learns from it: for its objective, ids and words."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from core.amounts import for_numbers
+from core.encoding import extremes, fit_encoding
+from core.examples import Study
+from core.folds import deal
+from core.ids import MOST_FLAGS, candidates, judged
+from core.linear_stage import FOLDS, Lesson, Stage, fit_stage
+from core.objectives import Objective, for_classes
+from core.recipe import Recipe, adapt
+from core.smooth import residuals, smooth_basis
+from core.table import Array, Table, Target
+
+GLANCE, SCRUTINY = 2_000, 50_000  # the rows on which text is judged at first, and if in doubt
+
+
+def study(table: Table, target: Target, recipe: Recipe, rng: Generator) -> Study:
+    cells, columns = table.values, table.columns
+    weights = (target.shares() * len(cells)).astype(np.float32)
+    rows = rng.permutation(len(cells)).astype(np.int32)
+    part = deal(rows, target, recipe.folds or FOLDS)
+    ends, sample = extremes(cells), cells[rows[: min(20_000, 2**22 // len(columns))]]
+    encoding_without = partial(fit_encoding, columns, sample, ends, recipe.bins)
+    many = [j for j, column in enumerate(columns) if recipe.ids and column.categories > MOST_FLAGS]
+    encoding = encoding_without(many)
+    objective: Objective
+    if target.classes:
+        objective = for_classes(recipe.loss, target.classes)
+    else:
+        objective = for_numbers(recipe, target.take(rows), sample, encoding)
+
+    stage, found = (
+        Stage(np.empty((0, len(cells)), np.float32)),
+        [*candidates(table)] if recipe.ids else [],
+    )
+    has_text = any(column.kind == "text" for column in columns)
+    if found or has_text:
+        t = _narrowed(objective, target, rng)
+        smooth = smooth_basis(encoding, cells, t)
+        errors = residuals(smooth, t) * np.sqrt(weights)
+        found = [judged(ids, columns[ids.column].kind, t, errors) for ids in found]
+        found = [ids for ids in found if ids.share or ids.column in many]
+        if bare := [ids.column for ids in found if ids.bare]:
+            encoding = encoding_without(many + bare)
+            smooth = smooth_basis(encoding, cells, t)
+        if found or has_text:
+            stage = fit_stage(Lesson(table, t, weights, part), encoding, smooth, found)
+    if not recipe.learn_scales:
+        stage = stage._replace(vectors=())
+    if not len(encoding.sources) + len(stage.inputs):  # nothing tells of the target
+        encoding = replace(encoding, flag_column=np.array([0]), flag_value=np.array([[np.inf]]))
+    return Study(cells, target.values, weights, rows, part, ends, objective, encoding, stage)
+
+
+def useless_texts(table: Table, target: Target, recipe: Recipe, seed: int) -> list[int]:
+    """Return the columns of text that do not help on held-out rows."""
+    useless = [j for j, column in enumerate(table.columns) if column.kind == "text"]
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(table.values))
+    for size in (GLANCE, SCRUTINY) if len(rows) > GLANCE else (GLANCE,):
+        if useless and recipe.ids:
+            some = rows[:size]
+            plain = replace(adapt(recipe, len(some), target.classes), amounts=False)
+            helpful = study(table.take(some), target.take(some), plain, rng).stage.helpful
+            useless = [j for j in useless if j not in helpful]
+    return useless
+
+
+def _narrowed(objective: Objective, target: Target, rng: Generator) -> Array:
+    """Return what the linear stage fits. Of very many classes, that is a random projection."""
+    most = min(max(2**20 // len(target.values), 4), 48)
+    if objective.outputs <= most:
+        return objective.levels(target.values)
+    t = rng.standard_normal((most, objective.outputs), np.float32)[:, target.values.astype(int)]
+    return np.asarray((t - t.mean(axis=1, keepdims=True)) / most**0.5)
