@@ -17,11 +17,12 @@ REFERENCE = "#/components/schemas/{model}"
 CELL = {"type": ["number", "string", "boolean", "null"]}
 RECORD = {"type": "object", "additionalProperties": CELL}
 ROWS = {
-    "description": "Rows as arrays, or as objects keyed by column; or one such object.",
+    "description": "Rows as arrays or as objects; one such object; or a list for each column.",
     "anyOf": [
         {"type": "array", "minItems": 1, "items": {"type": "array", "items": CELL}},
         {"type": "array", "minItems": 1, "items": RECORD},
         RECORD,
+        {"type": "object", "additionalProperties": {"type": "array", "items": CELL}},
     ],
 }
 CELL_FIELDS = {

@@ -109,8 +109,7 @@ class Predict(Question[Rows]):
         if self.options.explain:
             _check_explainable(sheet, self.trained, limits)
         if self.media_type == XLSX:
-            row_bytes = sum(output.row_bytes for output in self.outputs)
-            check_excel_reply(sheet, self.options.keep or (), len(self.names), row_bytes, limits)
+            check_excel_reply(sheet, self.options.keep or (), len(self.names), limits)
         return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
 
     def reply(self, rows: Rows, answers: Answers) -> Reply:

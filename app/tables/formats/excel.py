@@ -4,7 +4,7 @@ import io
 import zipfile
 import zlib
 from datetime import date, time, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from python_calamine import (
     CalamineError,
@@ -25,14 +25,6 @@ from app.tables.sheet import Sheet
 
 _PLAIN = {str, float, int, bool, type(None)}
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError)
-
-
-class Glance(NamedTuple):
-    """What the first rows of a sheet show."""
-
-    name: str
-    head: list[list[Cell]]
-    area: int
 
 
 def read_excel(data: bytes, hints: Hints, limits: Limits) -> Sheet:
@@ -71,19 +63,16 @@ def _named(choice: str | int, names: list[str], visible: list[str]) -> str:
 
 
 def _likeliest(workbook: CalamineWorkbook, names: list[str], hints: Hints) -> str:
-    """The first sheet with most of the wanted names; failing any, the first like the largest."""
-    glances = []
+    """The first sheet with most of the wanted names; failing any, the first that is no cover."""
+    matches, areas = {}, {}
     for name in names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-        glances.append(Glance(name, _rows(sheet, HEAD), sheet.height * sheet.width))
-        if 0 < len(hints.wanted) == find_heading(glances[-1].head, hints).matches:
+        matches[name] = find_heading(_rows(sheet, HEAD), hints).matches
+        areas[name] = sheet.height * sheet.width
+        if 0 < len(hints.wanted) == matches[name]:
             return name
-    if not any(find_heading(each.head, hints).matches for each in glances):
-        largest = max(glances, key=lambda each: each.area)
-        if not (header := find_heading(largest.head, hints).names):
-            return largest.name
-        hints = hints._replace(wanted=tuple(filter(None, map(text, header))))
-    return max(glances, key=lambda each: find_heading(each.head, hints).matches).name
+    enough = max(areas.values()) / 10
+    return max(names, key=lambda name: (matches[name], matches[name] > 0 or areas[name] > enough))
 
 
 def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[Cell]]:

@@ -68,7 +68,7 @@ def _measure_texts(file: IO[bytes], lengths: "array[int]", limits: Limits) -> No
         if lengths:
             lengths[-1] += len(carried)
         lengths.extend(map(len, texts))
-        check_workbook_cells(len(lengths), "The workbook has more texts than", limits)
+        _check_cells(len(lengths), "The workbook has more texts than", limits)
 
 
 def _measure_sheet(file: IO[bytes], limits: Limits) -> int:
@@ -92,7 +92,7 @@ def _measure_sheet(file: IO[bytes], limits: Limits) -> int:
             (max(height, numbered) + rows, width + longest_run) if longest_run else (height, width)
         )
         check_size(1, extent[1], limits)
-        check_workbook_cells(
+        _check_cells(
             extent[0] * extent[1],
             f"A sheet reaches row {extent[0]:,} and column {extent[1]:,}, perhaps by a stray cell, "
             "so it spans more than",
@@ -100,7 +100,7 @@ def _measure_sheet(file: IO[bytes], limits: Limits) -> int:
         )
         # A place may be given many times, and a merged range weighs as much as ten cells.
         marks += len(places) + 10 * xml.count(b"mergeCell ")
-        check_workbook_cells(marks, "A sheet has more than", limits)
+        _check_cells(marks, "A sheet has more than", limits)
     return extent[0] * extent[1] if is_sheet else 0
 
 
@@ -108,7 +108,7 @@ def _column_number(letters: bytes) -> int:
     return reduce(lambda number, letter: 26 * number + letter - 64, letters.upper(), 0)
 
 
-def check_workbook_cells(count: int, finding: str, limits: Limits) -> None:
+def _check_cells(count: int, finding: str, limits: Limits) -> None:
     if count * _WEIGHT > limits.max_cells:
         raise BadInput(
             "too_many_cells",

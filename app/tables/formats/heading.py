@@ -84,8 +84,11 @@ def _is_word_over(cell: Cell, cells: Row) -> bool:
 def _is_data(row: Row, below: Sequence[Row], hints: Hints) -> bool:
     if any(map(hints.knows, row)):
         return True
-    # Years may be names too, as in `size,2023,2024`.
-    return any(map(is_number, row)) and not any(words_over_numbers(row, below))
+    if not (numbers := [text(cell) for cell in row if is_number(cell)]):
+        return False
+    # With no name to look for, `size,2023,2024` is still a header if sizes are numbers.
+    has_fractions = any("." in number for number in numbers)
+    return bool(hints.wanted) or has_fractions or not any(words_over_numbers(row, below))
 
 
 @lru_cache(64)

@@ -1,49 +1,50 @@
 """Predictions as a workbook, in which numbers are numbers, dates are dates, and text is text."""
 
+import io
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 
-from app.errors import BadInput
-from app.limits import MIB, Limits
+from app.errors import BadInput, TooLarge
+from app.limits import Limits
 from app.tables.cells.spelling import Cell, text
 from app.tables.column import RawColumn
-from app.tables.formats.excel_size import check_workbook_cells
 from app.tables.formats.writing import Values, kept_columns
-from app.tables.sheet import Sheet, check_expanded
+from app.tables.sheet import Sheet
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 2**20, 2**14, 2**15 - 1  # that Excel opens
+_CELL_BYTES = 200  # of memory, while a workbook is written
 _EXACT = 10**15  # Excel keeps fifteen digits
 _ISO_DATE = re.compile(r"(?:19|[2-9]\d)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d[:.\d]*)?")
 _ISO_TIME = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+)?")
 _SHOWN = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 
 
-def check_excel_reply(
-    sheet: Sheet, keep: Sequence[str], width: int, row_bytes: int, limits: Limits
-) -> None:
-    """Refuse a reply that is too large. `width` and `row_bytes` are those of a row's answers."""
+def check_excel_reply(sheet: Sheet, keep: Sequence[str], answers: int, limits: Limits) -> None:
+    """Refuse a reply that is too large, given how many columns of answers it has."""
     kept = kept_columns(sheet, keep)
-    height, width = sheet.height + 1, 1 + len(kept) + width
-    check_workbook_cells(height * width, "The reply would have more than", limits)
-    lengths = [np.array([len(text(cell)) for cell in column.distinct.cells]) for column in kept]
-    longest = max((each.max() for each in lengths), default=0)
-    if height > _MOST_ROWS or width > _MOST_COLUMNS or longest > _LONGEST_TEXT:
+    height, width = sheet.height + 1, 1 + len(kept) + answers
+    cells = chain.from_iterable(column.distinct.cells for column in kept if not column.cells.native)
+    lengths = [len(cell) for cell in cells if isinstance(cell, str)]
+    if height > _MOST_ROWS or width > _MOST_COLUMNS or max(lengths, default=0) > _LONGEST_TEXT:
         raise BadInput(
             "too_large_for_excel",
             f"Excel's limits are {_MOST_ROWS:,} rows, {_MOST_COLUMNS:,} columns and "
             f"{_LONGEST_TEXT:,} characters in a cell. Ask for CSV, with `Accept: text/csv`.",
         )
-    own = sum(int(each @ column.counts) for each, column in zip(lengths, kept, strict=True))
-    check_expanded(own + height * row_bytes, limits)
+    if height * width * _CELL_BYTES + sum(lengths) > limits.max_train_bytes:
+        raise TooLarge(
+            "body_too_large",
+            f"A workbook of {height * width:,} cells would take more than the limit of "
+            f"{limits.max_train_bytes:,} bytes (MOONFIT_MAX_TRAIN_BYTES) to write. Keep fewer "
+            "columns, or ask for CSV, with `Accept: text/csv`.",
+        )
 
 
 def write_excel(
@@ -51,26 +52,23 @@ def write_excel(
     kept: Sequence[RawColumn],
     names: Sequence[str],
     pieces: Iterable[Sequence[Values]],
-) -> Iterator[bytes]:
-    """Write what `write_csv` does. Rows go by way of the disk, so memory stays constant."""
+) -> bytes:
+    """Write what `write_csv` does. It is built in memory, to leave nothing behind if stopped."""
     from xlsxwriter import Workbook
 
     header = ["row", *(column.name for column in kept), *names]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "reply.xlsx")
-        with Workbook(path, {"constant_memory": True, "tmpdir": folder}) as workbook:
-            shown = {kind: workbook.add_format({"num_format": f}) for kind, f in _SHOWN.items()}
-            worksheet = workbook.add_worksheet("Predictions")
-            worksheet.freeze_panes(1, 0)
-            worksheet.set_column(1, len(header) - 1, 19)  # a date that does not fit shows as ####
-            for row, cells in enumerate(chain([header], _rows(sheet, kept, pieces))):
-                for column, cell in enumerate(cells):
-                    if isinstance(cell, str):  # `write` would take some for formulas and links
-                        worksheet.write_string(row, column, cell)
-                    else:
-                        worksheet.write(row, column, cell, shown.get(type(cell)))
-        with path.open("rb") as file:
-            yield from iter(lambda: file.read(MIB), b"")
+    with Workbook(file := io.BytesIO(), {"in_memory": True}) as workbook:
+        shown = {kind: workbook.add_format({"num_format": f}) for kind, f in _SHOWN.items()}
+        worksheet = workbook.add_worksheet("Predictions")
+        worksheet.freeze_panes(1, 0)
+        worksheet.set_column(1, len(header) - 1, 19)  # a date that does not fit shows as ####
+        for row, cells in enumerate(chain([header], _rows(sheet, kept, pieces))):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, str):  # `write` would take some for formulas and links
+                    worksheet.write_string(row, column, cell)
+                else:
+                    worksheet.write(row, column, cell, shown.get(type(cell)))
+    return file.getvalue()
 
 
 def _rows(
