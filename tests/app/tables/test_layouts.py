@@ -40,10 +40,10 @@ def report(after_group, at_the_end=()):
     return csv([HEADER, *body, *at_the_end])
 
 
-def read(file, large=False, **hints):
+def read(file, large=False, wanted=("sales",), **hints):
     data = file.encode() if isinstance(file, str) else file
     with mock.patch.object(delimited, "SMALL_BYTES", 0 if large else 2**19):
-        return tables.read_file(data, "", None, None, ["sales"], Limits(), **hints)
+        return tables.read_file(data, "", None, None, wanted, Limits(), **hints)
 
 
 def cells(sheet):
@@ -159,7 +159,7 @@ def test_text_with_no_header_is_pointed_out_and_then_read(service):
 
 def test_a_header_of_numbers_is_one_if_the_caller_says_so():
     assert read("0,1\n2,3\n4,5\n", header=True).names == ("0", "1")
-    assert read("size,2024\n2,3\n4,5\n").names == ("size", "2024")
+    assert read("size,2024\n2,3\n4,5\n", wanted=()).names == ("size", "2024")
 
 
 def test_a_sheet_is_chosen_by_name_or_number(service):
