@@ -43,7 +43,7 @@ def compare(name):
 
     background = shap.sample(dataset.table.values, BACKGROUND_ROWS, random_state=0)
     explainer = shap.Explainer(answer, background, seed=0)
-    explainer(asked.values[:1])  # compiles it
+    explainer(asked.values[:1], silent=True)  # compiles it
     theirs, their_seconds = timed(lambda: explainer(asked.values, silent=True).values)
     ours, our_seconds = timed(by_moonfit, model, asked)
     if classes := dataset.target.classes:

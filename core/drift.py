@@ -34,13 +34,9 @@ class Change(NamedTuple):
 
 
 def drift(profile: Profile, table: Table, answers: Table) -> tuple[Change, Change]:
-    """Compare the columns, and the answers, which come as an `answer_table`.
-
-    The model is surer of the rows that it learnt from than of new ones, and one member is less
-    steady than all. So answers have drifted only if they are like neither account of them.
-    """
+    """Compare the columns, and an `answer_table` with the nearest account of the answers."""
     bar = -NormalDist().inv_cdf(FALSE_ALARMS / TESTS / (len(table.columns) + 1))
-    accounts = (_compare(before, answers, bar) for before in (profile.learnt, profile.held_out))
+    accounts = (_compare(before, answers, bar) for before in profile.accounts)
     nearest = min(accounts, key=lambda each: (each.drifted.item(), each.distance.item()))
     return _compare(profile.columns, table, bar), nearest
 

@@ -4,19 +4,19 @@ Answers are (rows, classes) probabilities, or one number for each row.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 from numpy.random import Generator
 
 from core.histograms import Histograms, fit_histograms
-from core.table import UNSEEN, Array, Column, Indices, Table
+from core.table import UNSEEN, Array, Column, Indices, Mask, Table
 
 SAMPLED_ROWS, SAMPLED_CELLS = 20_000, 2**23
 ANSWERED_ROWS = 2048
-STAND_IN_CELLS = 200  # a row's explanation costs twice as many predictions
-FEWEST_STAND_INS, MOST_STAND_INS = 3, 12
+STAND_IN_CELLS = 210  # a row's explanation costs twice as many predictions
+FEWEST_STAND_INS, MOST_STAND_INS = 3, 16
 SHUFFLES = 16
 
 Answer = Callable[[Table], Array]
@@ -26,8 +26,7 @@ Answer = Callable[[Table], Array]
 class Profile:
     columns: Histograms
     positive: int  # of two classes, the one whose probability is the answer
-    learnt: Histograms  # of the model's answers for its own rows
-    held_out: Histograms  # of the members' answers for rows that they did not learn from
+    accounts: tuple[Histograms, ...]  # of what the answers for new rows may look like
     stand_in_cells: Annotated[Array, "stand-ins", "columns"]
     stand_in_gaps: Annotated[Indices, "stand-ins", "columns"]  # apart, as a file holds no NaN
 
@@ -46,13 +45,14 @@ class Profile:
         cells = np.vstack([self.stand_ins, self.columns.typical])
         coded = np.array([column.kind == "category" for column in columns])
         codes, counts = cells[:, coded], np.array([column.categories for column in columns])
-        answers = np.concatenate([self.learnt.typical, self.held_out.typical])
+        answers = [account.typical.item() for account in self.accounts]
         return bool(
             FEWEST_STAND_INS <= len(self.stand_ins) <= MOST_STAND_INS
             and self.stand_in_gaps[:, [column.kind == "text" for column in columns]].all()
             and not ((codes < UNSEEN) | (codes >= counts[coded])).any()
             and self.columns.counts.any(axis=1).all()
-            and (self.positive < 2 and len(answers) == 2)
+            and self.positive < 2
+            and answers
             and (classes < 3 or np.isin(answers, range(classes)).all())
         )
 
@@ -60,16 +60,23 @@ class Profile:
 def fit_profile(
     answer: Answer, table: Table, held_out: Array, positive: int, rng: Generator
 ) -> Profile:
+    """Nothing in training shows just how new rows will be answered, so three accounts are kept.
+
+    The model is surer of its own rows than of new ones. Those also bring unseen ids. And the
+    members, whose answers for rows that they did not learn are `held_out`, are less steady alone.
+    """
     rows, columns = table.values.shape
     size = min(rows, SAMPLED_ROWS, SAMPLED_CELLS // columns)
     sample = table.take(rng.choice(rows, size, replace=False))
-    learnt = answer(sample.take(slice(ANSWERED_ROWS)))
+    own = sample.take(slice(ANSWERED_ROWS))
+    learnt, accounts = answer(own), [held_out[:SAMPLED_ROWS]]
+    if (once := _seen_once(own, table)).any():
+        accounts.append(answer(replace(own, values=np.where(once, UNSEEN, own.values))))
     stand_ins = _stand_ins(answer, sample, mean_of(learnt), rng)
     return Profile(
         fit_histograms(sample),
         positive,
-        fit_histograms(answer_table(learnt, positive)),
-        fit_histograms(answer_table(held_out[:SAMPLED_ROWS], positive)),
+        tuple(fit_histograms(answer_table(each, positive)) for each in [learnt, *accounts]),
         np.nan_to_num(stand_ins),
         np.isnan(stand_ins).astype(np.int32),
     )
@@ -85,6 +92,17 @@ def answer_table(answers: Array, positive: int) -> Table:
         return Table((Column("", "category", classes),), answers.argmax(axis=1)[:, None] * 1.0)
     numbers = answers if answers.ndim == 1 else answers[:, positive]
     return Table((Column(""),), numbers[:, None].astype(float))
+
+
+def _seen_once(part: Table, table: Table) -> Mask:
+    """Which cells hold a category that would be unseen if the table lacked their row."""
+    once = np.zeros(part.values.shape, bool)
+    for j, column in enumerate(table.columns):
+        if column.kind == "category":
+            codes = table.values[:, j]
+            counts = np.bincount(codes[codes >= 0].astype(np.intp))
+            once[:, j] = np.isin(part.values[:, j], np.flatnonzero(counts == 1))
+    return once
 
 
 @np.errstate(over="ignore")

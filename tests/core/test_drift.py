@@ -141,3 +141,15 @@ def test_gaps_are_too_many_when_far_more_than_usual_and_than_chance(
     gaps, rows, usual_gaps, too_many
 ):
     assert too_many_gaps(gaps, rows, usual_gaps, 10_000) == too_many
+
+
+def test_answers_for_the_usual_share_of_unseen_ids_have_not_drifted():
+    def by_id(table):
+        return np.where(table.values[:, 0] == UNSEEN, 5.0, 0.0)
+
+    rng = np.random.default_rng(0)
+    old, new = tables(rng, 2000, 2000, ["customer"])
+    profile = fit_profile(by_id, old, by_id(old), 1, rng)
+    assert not any(
+        change.drifted.any() for change in drift(profile, new, answer_table(by_id(new), 1))
+    )

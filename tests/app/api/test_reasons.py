@@ -109,10 +109,10 @@ def test_a_csv_reply_has_a_column_for_each_contribution(client, price):
 def test_too_many_rows_to_explain_are_refused_with_the_most_that_may_be_sent(client, name):
     train(client, quick(name))
     query = {"model": name, "explain": True}
-    reply = client.post("/predict", params=query, content="a,b\n" + "0,1\n" * 500_000, headers=CSV)
+    reply = client.post("/predict", params=query, content="a,b\n" + "0,1\n" * 310_000, headers=CSV)
     refusal = problem(reply, 422)
     assert refusal["code"] == "too_much_to_explain"
-    assert "400,641 rows" in refusal["detail"]
+    assert "300,480 rows" in refusal["detail"]
 
 
 def test_an_effect_is_the_mean_prediction_with_each_value_swapped_in(client, price):
