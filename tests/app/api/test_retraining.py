@@ -169,3 +169,24 @@ def test_the_history_tells_what_went_live_and_why(client, name, train):
     assert [each["version"] for each in first["history"]] == [1, 3, 4, 1]
     words = ["No other", "not found worse", "`promote`", "rolled back"]
     assert all(word in each["why"] for word, each in zip(words, first["history"], strict=True))
+
+
+def test_a_live_version_of_format_1_is_protected_too(client, name):
+    saved = (FORMATS / "1-regression.moonfit").read_bytes()
+    ok(client.post(f"/models/{name}/import", content=saved))
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {
+            "day": "2023-04-06",
+            "size": rng.uniform(8, 22, 1500),
+            "shop": "s3",
+            "plan": rng.choice(["free", "basic", "gold"], 1500),
+            "member": rng.random(1500) < 0.5,
+        }
+    ).to_dict("records")
+    y = predict(client, name, rows)["predictions"] + rng.normal(0, 2.4, 1500)
+    request = {"name": name, "X": rows, "y": y.tolist(), "preset": "fast"}
+    worse = ok(client.post("/train", json=request | {"network": {"epochs": 2}}))
+    assert "worse than the live version" in worse["held_back"]
+    assert worse["comparison"]["live"]["measured_on"] == "training"
+    assert ok(client.post("/train", json=request))["live"]
