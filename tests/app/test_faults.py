@@ -12,7 +12,7 @@ import httpx
 import psutil
 import pytest
 
-from tests.samples import endless, job_when, ok, predict, problem, quick, train
+from tests.samples import endless, job_when, metric, ok, predict, problem, quick, train
 from tests.server import MOONFIT, environment, eventually, is_gone
 
 
@@ -32,7 +32,8 @@ def test_kill_9_loses_nothing_that_was_acknowledged(start):
         jobs.append(job_when(server.client, train(server.client, endless("never")), "running"))
         with ThreadPoolExecutor() as pool:
             clients = [pool.submit(train_until_cut_off, server.client, name) for name in "aab"]
-            time.sleep(rng.uniform(0.3, 0.9))
+            eventually(lambda client=server.client: metric(client, "moonfit_jobs_total") > 1, 60)
+            time.sleep(rng.uniform(0, 0.5))
             family = server.family()
             server.process.kill()
         acknowledged += [reply for client in clients for reply in client.result()]
