@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from operator import is_not
@@ -22,8 +22,9 @@ from core.table import Array, Indices
 BadCells = Literal["refuse", "gap"]
 
 FEWEST_TO_JUDGE = 5  # in fewer rows, any column may happen to be unique or to count up
-SAMPLE = 4096
+_SMALLEST_SAMPLE = 4096
 _FEW_WORDS = 10
+_FIRST_LOOK = 500  # different cells
 _BLOCK = 2048
 _MOST_OF_A_KIND = 10
 
@@ -106,29 +107,41 @@ class RawColumn:
     @cached_property
     def grouping(self) -> Grouping:
         (cells, codes), keys, counts = self.distinct, self.keys, np.array(self.counts)
-        # Sorted as text, equally common values have one order in all formats.
-        by_key = np.array(sorted(np.argsort(-counts, kind="stable").tolist(), key=keys.__getitem__))
-        in_order = np.array(keys, object)[by_key]
-        starts = np.append(True, in_order[1:] != in_order[:-1])
-        totals = np.add.reduceat(counts[by_key], np.flatnonzero(starts))
-        groups = np.argsort(-totals, kind="stable")
-        groups = groups if in_order[0] else groups[groups > 0]
-        ranks, merged = np.full(len(totals), -1), np.empty(len(keys), np.intp)
-        ranks[groups] = np.arange(len(groups))
-        merged[by_key] = ranks[np.cumsum(starts) - 1]
-        leaders = by_key[starts][groups].tolist()
-        return Grouping([keys[at] for at in leaders], [cells[at] for at in leaders], merged[codes])
+        # Each group becomes one run, its commonest spelling first. Ties go by key in all formats.
+        commonest_first = np.argsort(-counts, kind="stable").tolist()
+        order = np.array(sorted(commonest_first, key=keys.__getitem__))
+        sorted_keys = np.array(keys, object)[order]
+        starts = np.append(True, sorted_keys[1:] != sorted_keys[:-1])
+        totals = np.add.reduceat(counts[order], np.flatnonzero(starts))
+        runs = np.argsort(-totals, kind="stable")
+        if not sorted_keys[0]:  # blanks are no group
+            runs = runs[runs > 0]
+        rank_of_run, rank_of_cell = np.full(len(totals), -1), np.empty(len(keys), np.intp)
+        rank_of_run[runs] = np.arange(len(runs))
+        rank_of_cell[order] = rank_of_run[np.cumsum(starts) - 1]
+        first = order[starts][runs].tolist()
+        return Grouping(
+            [keys[at] for at in first], [cells[at] for at in first], rank_of_cell[codes]
+        )
 
     @cached_property
     def sample(self) -> "RawColumn":
         """Enough rows to rule types out, which spares reading every cell in every way."""
-        if self.sheet.height <= SAMPLE:
+        if len(rows := sample_rows(self.sheet.height)) == self.sheet.height:
             return self
-        sample = RawColumn(self.name, self.cells.take(sample_rows(self.sheet.height)), self.sheet)
+        sample = RawColumn(self.name, self.cells.take(rows), self.sheet)
         try:
-            return sample if sample.filled > SAMPLE // 20 else self
+            return sample if sample.filled > len(rows) // 20 else self
         except BadInput:
             return self  # which names the right row
+
+    def may_be(self, *grammars: Callable[[Cell], object]) -> bool:
+        """Whether these read a third of the first different cells, or of their rows."""
+        cells = zip(self.sample.distinct.cells[:_FIRST_LOOK], self.sample.counts, strict=False)
+        filled = [(cell, count) for cell, count in cells if not is_gap(cell)]
+        read = [n for cell, n in filled if any(each(cell) is not None for each in grammars)]
+        rows = sum(count for _, count in filled)
+        return bool(read) and (3 * len(read) >= len(filled) or 3 * sum(read) >= rows)
 
     def respelled(self, cells: list[Cell]) -> "RawColumn":
         """The column with these in place of its distinct cells."""
@@ -210,8 +223,12 @@ class RawColumn:
 
 @lru_cache(maxsize=2)
 def sample_rows(height: int) -> Indices:
-    """Some rows in random order, the same for any table of this height."""
-    return np.random.default_rng(0).choice(height, min(height, SAMPLE), replace=False)
+    """Some rows in random order, the same for any table of this height.
+
+    They are enough to meet some ten repeats, if one row in twenty repeats another.
+    """
+    size = max(_SMALLEST_SAMPLE, 15 * math.isqrt(height))
+    return np.random.default_rng(0).choice(height, min(height, size), replace=False)
 
 
 def stack(columns: Sequence[Array]) -> Array:

@@ -1,5 +1,6 @@
 """New rows, read as the columns of a trained model."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -8,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells.spelling import key, quote, text
+from app.tables.cells.spelling import is_gap, key, quote, text
 from app.tables.column import BadCells, RawColumn, capped, stack
 from app.tables.kinds import read, read_alone, read_alone_with_point
-from app.tables.labels import find_labels, pointless, warn_of_blanks
-from app.tables.schema import Label, Schema
+from app.tables.labels import find_labels, warn_of_blanks, without_point
+from app.tables.schema import Feature, Label, Schema
 from app.tables.sheet import Header, Listed, Sheet
 from core.notices import Notice
 from core.table import Array, Table, Target
@@ -78,9 +79,7 @@ def read_for_evaluation(
         values = read(column, schema.outcome)
         warn_of_blanks(column, values)
     else:
-        values = _class_codes(
-            column.without(schema.outcome.gaps), schema.classes, schema.outcome.kind == "number"
-        )
+        values = _class_codes(column.without(schema.outcome.gaps), schema.classes, schema.outcome)
     rows = np.flatnonzero(values >= 0 if schema.classes else ~np.isnan(values))
     table, warnings = read_for_prediction(
         schema, sheet if len(rows) == sheet.height else sheet.take(rows), bad_cells
@@ -89,18 +88,21 @@ def read_for_evaluation(
     return table, Target(kept, len(schema.classes or ())), warnings + column.warnings
 
 
-def _class_codes(column: RawColumn, classes: list[Label], numeric: bool) -> Array:
+def _class_codes(column: RawColumn, classes: list[Label], outcome: Feature) -> Array:
     """Each row's class: NaN if it has no label, and -1 if the model lacks it."""
     known = {key(label): float(code) for code, label in enumerate(classes)} | {"": np.nan}
-    known = {pointless(label): code for label, code in known.items()} | known
+    known = {without_point(label): code for label, code in known.items()} | known
     cells = column.distinct.cells
-    if numeric:
-        numbers = column.quantities
+    if outcome.kind == "number":
+        numbers = np.empty(len(cells))
+        numbers[column.distinct.codes] = read(
+            replace(column, warnings=[], bad_cells="gap"), outcome
+        )
         cells = [
-            number.value if number and key(cell) not in known else cell
-            for cell, number in zip(cells, numbers, strict=True)
+            cell if key(cell) in known or (math.isnan(number) and not is_gap(cell)) else number
+            for cell, number in zip(cells, numbers.tolist(), strict=True)
         ]
-    codes = [known.get(key(cell), known.get(pointless(key(cell)), -1)) for cell in cells]
+    codes = [known.get(key(cell), known.get(without_point(key(cell)), -1)) for cell in cells]
     values = np.array(codes, np.float64)[column.distinct.codes]
     warn_of_blanks(column, values)
     if unknown := [at for at, code in enumerate(codes) if code == -1]:

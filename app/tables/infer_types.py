@@ -29,36 +29,43 @@ def infer(column: RawColumn, kind: str | None) -> tuple[Feature, Array | None]:
     # One value beside gaps still tells rows apart, as a column of ticks does.
     if kind is None and lowest == values.max():
         return ignored(column.name, CONSTANT), None
-    example = kinds.READERS[feature.kind].spell(feature, _middle(values, lowest))
-    return replace(feature, example=example), values
+    typical = 0 if feature.kind == "category" else _middle(values, lowest)
+    return replace(feature, example=kinds.spell(feature, typical)), values
 
 
 def read_first(column: RawColumn, feature: Feature) -> tuple[Feature, Array]:
     """Read a column of the training table, and complete its feature with what means "missing"."""
     feature = replace(feature, gaps=column.gaps or ())
-    if column.earlier and column.earlier.kind == feature.kind != "category":
-        feature = _with_earlier_gaps(feature, column.earlier, overruled=column.gaps is not None)
     if feature.kind == "category":  # its codes are at hand
         return feature, np.where(column.grouping.codes < 0, np.nan, column.grouping.codes)
+    earlier = column.earlier if column.earlier and column.earlier.kind == feature.kind else None
+    if earlier:  # callers may go on sending what the version before took for a gap
+        feature = replace(feature, words=(*feature.words, *_refused(earlier.words, feature)))
     values = kinds.read(column, feature)
-    if feature.kind == "number" and column.gaps is None and (found := find_sentinels(values)):
-        missing = np.isin(values, found)
+    if column.gaps is not None or feature.kind not in ("number", "date"):
+        return feature, values
+    found = _guess_gaps(column, values) if feature.kind == "number" else ()
+    feature = replace(
+        feature, gaps=tuple(dict.fromkeys((*(earlier.gaps if earlier else ()), *found)))
+    )
+    return feature, feature.masked(values)
+
+
+def _refused(words: tuple[str, ...], feature: Feature) -> list[str]:
+    """One word of each form that the feature can neither read nor take for a gap."""
+    unlike = {form(word): word for word in words}.values()
+    return [word for word in unlike if kinds.try_reading(feature, word) is None]
+
+
+def _guess_gaps(column: RawColumn, values: Array) -> tuple[float, ...]:
+    if found := find_sentinels(values):
+        count = int(np.count_nonzero(np.isin(values, found)))
         message = (
-            f"has {quote(*found)} in {np.count_nonzero(missing):,} rows, far outside its other "
-            'values, which is taken to mean "missing". If it is real, give the column an empty '
-            "list in `gaps`"
+            f"has {quote(*found)} in {count:,} rows, far outside its other values, which is taken "
+            'to mean "missing". If it is real, give the column an empty list in `gaps`'
         )
-        column.warn("value_as_gap", message, count=int(np.count_nonzero(missing)))
-        return replace(feature, gaps=(*feature.gaps, *found)), np.where(missing, np.nan, values)
-    return feature, values
-
-
-def _with_earlier_gaps(feature: Feature, earlier: Feature, overruled: bool) -> Feature:
-    """Callers may go on sending what the version before took for a gap."""
-    words = {form(word): word for word in earlier.words if form(word) not in feature.word_forms}
-    refused = [word for word in words.values() if kinds.try_reading(feature, word) is None]
-    gaps = feature.gaps if overruled else earlier.gaps
-    return replace(feature, words=(*feature.words, *refused), gaps=gaps)
+        column.warn("value_as_gap", message, count=count)
+    return found
 
 
 def ignored(name: str, reason: str) -> Feature:

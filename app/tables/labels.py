@@ -20,6 +20,7 @@ from app.tables.sheet import Header, Listed, Sheet
 from core.table import Array
 
 _MOST_GUESSED_CLASSES = 20
+_FEWEST_TO_A_CLASS = 2.5  # rows on average, among more classes than that
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
@@ -53,7 +54,9 @@ def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
     if task == "regression":
         return _as_numbers(column, numbers.infer(column, forced=True))
     # Trying the labels as numbers may warn of what then does not happen.
-    trial = replace(column, warnings=[], gaps=column.gaps or (() if task else column.gaps))
+    trial = replace(column, warnings=[])
+    if task == "classification":  # where -9999 is a class like any other
+        trial.gaps = column.gaps or ()
     number = numbers.infer(trial)
     if column.sheet.typed and _is_text(column):
         different, height = len(column.grouping.keys), column.sheet.height
@@ -85,7 +88,7 @@ def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
     return Labels(codes, classes, feature)
 
 
-def pointless(label: str) -> str:
+def without_point(label: str) -> str:
     """A label without its final point: `yes.` is `yes`."""
     return label.rstrip(".\N{IDEOGRAPHIC FULL STOP} ") or label
 
@@ -163,8 +166,8 @@ def _as_amounts(column: RawColumn, feature: Feature, values: Array) -> Labels:
 def _label_type(column: RawColumn) -> Callable[[Cell], Label]:
     """Labels are booleans or whole numbers only if all of them are."""
     keys = column.grouping.keys
-    if BOOLEANS.keys() >= set(map(pointless, keys)):
-        return lambda cell: BOOLEANS[pointless(key(cell))]
+    if BOOLEANS.keys() >= set(map(without_point, keys)):
+        return lambda cell: BOOLEANS[without_point(key(cell))]
     whole = all(_WHOLE.fullmatch(each) and -(2**63) <= int(each) < 2**63 for each in keys)
     return _whole if whole else text
 
@@ -174,7 +177,7 @@ def _whole(cell: Cell) -> int:
 
 
 def _as_classes(column: RawColumn, limits: Limits, typed: Callable[[Cell], Label]) -> Labels:
-    merged = _without_points(column)
+    merged = _merge_points(column)
     keys, spellings, codes = merged.grouping
     _check_count(column, len(keys), int(np.count_nonzero(codes >= 0)), limits)
     usual = set(map(text, spellings))
@@ -193,15 +196,15 @@ def _as_classes(column: RawColumn, limits: Limits, typed: Callable[[Cell], Label
     return Labels(values, classes, Feature(column.name, "category", gaps=column.gaps or ()))
 
 
-def _without_points(column: RawColumn) -> RawColumn:
+def _merge_points(column: RawColumn) -> RawColumn:
     """Spell alike the labels that differ only by a final point."""
     usual: dict[str, Cell] = {}
     keys, spellings, _ = column.grouping
     for each, spelling in sorted(zip(keys, spellings, strict=True), key=lambda pair: len(pair[0])):
-        usual.setdefault(pointless(each), spelling)
+        usual.setdefault(without_point(each), spelling)
     if len(usual) == len(keys):
         return column
-    return column.respelled([usual.get(pointless(each)) for each in column.keys])
+    return column.respelled([usual.get(without_point(each)) for each in column.keys])
 
 
 def _check_count(column: RawColumn, count: int, rows: int, limits: Limits) -> None:
@@ -209,7 +212,7 @@ def _check_count(column: RawColumn, count: int, rows: int, limits: Limits) -> No
     if count > limits.max_classes:
         detail = f"{has}, past the limit of {limits.max_classes:,} classes (MOONFIT_MAX_CLASSES)."
         raise BadInput("too_many_classes", f"{detail} {_likely_cause(column)}", column=column.name)
-    if count > max(_MOST_GUESSED_CLASSES, rows / 2):
+    if count > max(_MOST_GUESSED_CLASSES, rows / _FEWEST_TO_A_CLASS):
         detail = f"{has} in {rows:,} rows, and classes that hardly repeat cannot be learnt."
         raise BadInput("unique_labels", f"{detail} {_likely_cause(column)}", column=column.name)
 

@@ -7,12 +7,13 @@ from functools import cache, cached_property
 from itertools import count
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from app.tables.cells.amounts import quantity
 from app.tables.cells.spelling import BOOLEANS, fold, form, key
 from app.tables.cells.times import moment
-from core.table import Column, Kind
+from core.table import Array, Column, Kind
 
 Label = bool | int | float | str
 Gap = int | float | str
@@ -59,6 +60,9 @@ class Feature:
         numbers = map(quantity, self.gaps if self.kind == "number" else ())
         return tuple(number.value for number in numbers if number)
 
+    def masked(self, values: Array) -> Array:
+        return np.where(np.isin(values, self.markers), np.nan, values) if self.markers else values
+
     def describe(self) -> dict[str, Any]:
         about: dict[str, Any] = {"name": self.name, "type": self.kind}
         if self.kind == "ignored":
@@ -68,7 +72,7 @@ class Feature:
             about["distinct"] = len(self.categories)
         details = {
             "unit": "s" if self.kind == "number" and self.clock else self.unit,
-            "gaps": list(self.gaps),
+            "gap_values": list(self.gaps),
         }
         return about | {"example": self.example} | {k: v for k, v in details.items() if v}
 

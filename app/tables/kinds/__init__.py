@@ -4,8 +4,6 @@ import math
 import re
 from typing import Any, Protocol
 
-import numpy as np
-
 from app.errors import BadInput
 from app.tables.cells.spelling import Cell, key
 from app.tables.column import RawColumn
@@ -44,13 +42,10 @@ READERS: dict[str, Reader] = {
 def read(column: RawColumn, feature: Feature) -> Array:
     if feature.gaps and not (feature.kind == "number" and column.plain is not None):
         column = column.without(feature.gaps)
-    values = READERS[feature.kind].read(column, feature)
-    return np.where(np.isin(values, feature.markers), np.nan, values) if feature.gaps else values
+    return feature.masked(READERS[feature.kind].read(column, feature))
 
 
 def spell(feature: Feature, value: float) -> int | float | str | None:
-    if feature.kind == "category":
-        return feature.categories[int(value)]
     return READERS[feature.kind].spell(feature, value)
 
 

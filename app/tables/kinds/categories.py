@@ -36,13 +36,19 @@ def read_alone(feature: Feature, cell: Cell) -> float | None:
 
 
 def spell(feature: Feature, value: float) -> str:
-    return feature.categories[0]
+    return feature.categories[int(value)]
 
 
 def _is_key(column: RawColumn) -> bool:
-    cells, counts = column.distinct.cells, column.counts
-    blank = [count for cell, count in zip(cells, counts, strict=True) if cell in ("", None)]
-    filled = sum(counts) - sum(blank)
-    keys = column.sample.keys
-    apart = len(set(keys)) / len(keys)  # `Gold` and `gold` are one
-    return filled >= FEWEST_TO_JUDGE and apart * (len(cells) - len(blank)) > 0.95 * filled
+    """Whether over 95% of the filled rows differ."""
+    sample = column.sample
+    variety, filled = _variety(sample)
+    if sample is column or variety <= 0.95:
+        return variety > 0.95 and filled >= FEWEST_TO_JUDGE
+    return (variety == 1 and filled > 0.9 * sum(sample.counts)) or _variety(column)[0] > 0.95
+
+
+def _variety(column: RawColumn) -> tuple[float, int]:
+    """How many different values there are to a filled row, and how many such rows."""
+    filled = int(np.count_nonzero(column.grouping.codes >= 0))
+    return len(column.grouping.keys) / max(filled, 1), filled

@@ -13,7 +13,7 @@ _MOST_SECONDS = 6e9  # the year 2160: a larger count is of milliseconds, or fine
 
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
-    if not forced and column.sample.instants is None and not any(column.sample.moments):
+    if not forced and column.sample.instants is None and not column.may_be(moment):
         return None
     earlier = column.earlier.day_first if column.earlier else None
     if column.instants is not None:
@@ -34,11 +34,8 @@ def read(column: RawColumn, feature: Feature) -> Array:
     values = [
         date and (date.day_first if day_first else date.month_first) for date in column.moments
     ]
-    if None in values or any(
-        type(cell) is not str or cell.isdigit() for cell in column.distinct.cells
-    ):
-        for at, seconds in _counted(column, feature).items():
-            values[at] = seconds
+    for at, seconds in _counted(column, feature).items():
+        values[at] = seconds
     order = {True: "31/01/2024 or ", False: "01/31/2024 or ", None: ""}[day_first]
     return column.spread(values, feature, "not_a_date", f"a date like {order}2024-01-31")
 

@@ -32,7 +32,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
         return _inherit(column, Feature(column.name, "number", decimal_comma=_has_commas(column)))
     if feature := durations.infer(column):
         return feature
-    if not forced and (not _may_be_numbers(column.sample) or has_codes(column)):
+    if not forced and (not column.may_be(quantity) or has_codes(column)):
         return None
 
     numbers = column.numbers_at
@@ -173,9 +173,3 @@ def _inherit(column: RawColumn, feature: Feature) -> Feature:
 
 def _has_commas(column: RawColumn) -> bool:
     return column.sheet.decimal == ","
-
-
-def _may_be_numbers(sample: RawColumn) -> bool:
-    """With no number beside it, `NA` is a value."""
-    numbers = sum(sample.counts[at] for at in sample.numbers_at)
-    return numbers > 0 and 3 * numbers >= sample.filled

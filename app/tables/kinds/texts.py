@@ -42,7 +42,7 @@ def spell(feature: Feature, value: float) -> None:
 
 def _is_prose(column: RawColumn) -> bool:
     """Whether the cells are sentences, or phrases of which new rows will bring new ones."""
-    cells = column.distinct.cells
+    cells = column.sample.distinct.cells
     some = [text(cell)[:_START] for cell in cells[:: len(cells) // _LOOKED_AT + 1]]
     phrases = [tuple(_WORD.findall(_UNSPACED.sub(r" \g<0> ", each))) for each in some if each]
     if not phrases:
@@ -52,7 +52,7 @@ def _is_prose(column: RawColumn) -> bool:
     # A long name that repeats, of a film or a college, is an id. Its words have capitals.
     if words >= 6 or (len(phrases) > 10 and (words >= 5 or in_lower_case >= 3)):
         return True
-    once = column.counts.count(1)
-    if once < FEWEST_TO_JUDGE or 4 * once < column.filled:
+    if words < 4 and (words < 1.5 or len(set(phrases)) < FEWEST_TO_JUDGE):  # "order no 17"
         return False
-    return words >= 4 or (words >= 1.5 and len(set(phrases)) >= FEWEST_TO_JUDGE)  # "order no 17"
+    once = column.counts.count(1)
+    return once >= FEWEST_TO_JUDGE and 4 * once >= column.filled

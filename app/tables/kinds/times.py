@@ -12,10 +12,7 @@ _CLOCKS = ("days", "hours", "hhmm", "hhmmss", "seconds")
 
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
-    if not forced and (
-        column.plain is not None
-        or all(time_of_day(cell) is None for cell in column.sample.distinct.cells)
-    ):
+    if not forced and (column.plain is not None or not column.may_be(time_of_day)):
         return None
     feature = Feature(column.name, "time", clock=_clock(column) if forced else "")
     values = _values(column, feature) if forced else list(map(time_of_day, column.distinct.cells))

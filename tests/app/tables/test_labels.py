@@ -162,6 +162,12 @@ def test_labels_that_hardly_repeat_are_refused_with_the_likely_cause(
     assert cause in problem["detail"]
 
 
+def test_evaluation_reads_whole_labels_as_training_did(service):
+    file = as_csv([{"x": index % 5, "y": ("1,500", "2,500")[index % 2]} for index in range(12)])
+    model = service.train(file, target="y")
+    assert (model["classes"], service.evaluate(model, file)["rows"]) == ([1500, 2500], 12)
+
+
 def test_labels_that_differ_by_a_final_point_are_one_class(service):
     model = service.labels(["<=50K", ">50K", "<=50K.", ">50K.", ">50K."] * 2)
     assert (model["classes"], model.warning("labels_merged")["count"]) == (["<=50K", ">50K"], 6)
