@@ -26,9 +26,10 @@ class Columns(BaseModel):
     columns: list[str]
     rows: int
     features: list[FeatureSummary] = Field(
-        description="One for each column, as in a training's reply, with `distinct` and `gaps`."
+        description="One for each column, as in a training's reply, with `distinct` and `empty`."
     )
     first_rows: list[list[Label | None]] = Field(description="Up to ten, as they were understood.")
+    likely_target: str | None = Field(description="A guess, by the columns' names and contents.")
     target: str | None = None
     task: Task | None = Field(None, description="With a `target`.")
     classes: list[Label] | None = None

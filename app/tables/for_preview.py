@@ -14,6 +14,7 @@ from app.tables.column import RawColumn, capped
 from app.tables.for_training import ColumnOptions, counts_rows, read_for_training, set_aside
 from app.tables.infer_types import ignored, infer
 from app.tables.kinds import READERS
+from app.tables.likely_target import likely_target
 from app.tables.schema import Feature
 from app.tables.sheet import Header, NestedCellError, Sheet
 from core.table import Array
@@ -46,6 +47,7 @@ def read_for_preview(sheet: Sheet, options: ColumnOptions, limits: Limits) -> di
         "columns": sheet.header,
         "rows": sheet.height,
         "features": features,
+        "likely_target": likely_target(features, sheet.height),
         "first_rows": list(zip(*shown, strict=True)),
         "warnings": capped(warnings),
         "problem": problem and problem.to_json(),
@@ -69,7 +71,7 @@ def _counts(values: Array | None) -> dict[str, int]:
     if values is None:
         return {}
     present = values[~np.isnan(values)]
-    return {"distinct": len(np.unique(present)), "gaps": len(values) - len(present)}
+    return {"distinct": len(np.unique(present)), "empty": len(values) - len(present)}
 
 
 def _first_cells(column: RawColumn, feature: Feature, values: Array | None) -> list[Cell]:
@@ -98,7 +100,7 @@ def _as_trained(
     trained = {each["name"]: each for each in schema.features()}
     return {
         "features": [
-            {key: own[key] for key in ("distinct", "gaps") if key in own}
+            {key: own[key] for key in ("distinct", "empty") if key in own}
             | trained.get(own["name"], own)
             for own in features
         ],
