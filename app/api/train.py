@@ -1,6 +1,7 @@
 """`POST /train`, and the jobs that it starts."""
 
 import asyncio
+from contextlib import closing
 from itertools import islice
 from typing import Annotated
 
@@ -13,9 +14,11 @@ from app.api import body
 from app.api.documentation import JobReply, TrainReply, takes_table
 from app.api.proxies import prefix
 from app.api.service import Service, Services
-from app.errors import Problem
+from app.errors import BadInput, Problem
+from app.store.description import Description
 from app.store.ledger import Job
 from app.work.options import TrainOptions
+from app.work.payload import Payload
 
 router = APIRouter(tags=["Training"])
 
@@ -55,7 +58,11 @@ class JobList(BaseModel):
 @router.post(
     "/train",
     status_code=201,
-    responses={201: {"model": TrainReply}, 202: {"model": JobReply}},
+    responses={
+        200: {"model": Description, "description": "With `store` false."},
+        201: {"model": TrainReply},
+        202: {"model": JobReply},
+    },
     openapi_extra=takes_table(TrainOptions, EXAMPLES),
 )
 async def train(request: Request, service: Services) -> Response:
@@ -63,6 +70,8 @@ async def train(request: Request, service: Services) -> Response:
     payload = await body.receive(request, service.settings, "max_train_bytes")
     try:
         options = await service.options(payload, TrainOptions)
+        if not options.store:
+            return await _try_out(request, service, payload, options)
         job, ending = await service.jobs.submit(payload, options)
     except BaseException:
         payload.close()
@@ -78,6 +87,16 @@ async def train(request: Request, service: Services) -> Response:
         raise result
     location = f"{prefix(request)}/models/{job.model}"
     return Response(result, 201, {"Location": location}, "application/json")
+
+
+async def _try_out(
+    request: Request, service: Service, payload: Payload, options: TrainOptions
+) -> Response:
+    if not options.wait:
+        raise BadInput("invalid_option", "With `store` false there is no job, so you must `wait`.")
+    with closing(payload):
+        reply = await body.while_connected(request, service.jobs.try_out(payload, options))
+    return Response(reply, media_type="application/json")
 
 
 @router.get("/jobs")

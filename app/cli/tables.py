@@ -30,6 +30,9 @@ def train(
     Exits with 3 if the version was stored, but held back from going live.
     """
     with terminal.connected(url) as client:
+        if wait and context.obj.get("store") is False:
+            terminal.announce(client.train(source(file), target=target, **context.obj), as_json)
+            return
         job = client.train(source(file), target=target, wait=False, **context.obj)
         if wait:
             jobs.finish(job, as_json)

@@ -7,8 +7,6 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import orjson
-
 from app import metrics
 from app.errors import Conflict, NotFound, Problem, Unavailable, fault
 from app.store.description import Curve
@@ -88,10 +86,7 @@ class Lifecycle:
         number = self._registry.reserve(name)
         storing = {"status": "running", "progress": 1, "curve": description.curve}
         _stop_if_ended(self._ledger.advance(self.job.id, version=number, **storing))
-        version = self._registry.publish(name, number, outcome.candidate, promote)
-        version.warnings += outcome.test_warnings
-        predictions = {key: orjson.Fragment(text) for key, text in outcome.test_outputs.items()}
-        return orjson.dumps(version.model_dump() | predictions)
+        return outcome.reply(self._registry.publish(name, number, outcome.candidate, promote))
 
 
 def _stop_if_ended(job: Job) -> None:

@@ -50,9 +50,7 @@ class JobQueue:
 
     async def submit(self, payload: Payload, options: TrainOptions) -> tuple[Job, Ending]:
         """Admit a training, which owns the payload from then on."""
-        if self._places.locked():
-            raise Busy("queue_full", "The job queue is full (max_queued_jobs). Try again shortly.")
-        await self._places.acquire()
+        await self._admit()
         job = Job(model=options.name or f"model-{secrets.token_hex(6)}")
         try:
             await asyncio.to_thread(self._ledger.add, job)
@@ -64,6 +62,17 @@ class JobQueue:
         self._runs[job.id] = run, ending
         return job, ending
 
+    async def try_out(self, payload: Payload, options: TrainOptions) -> bytes:
+        """Train in turn with the jobs, but leave no record and no version."""
+        await self._admit()
+        try:
+            outcome = await self._runner.run(
+                train, payload, options, None, self._settings.limits, 1, report=lambda *_: None
+            )
+        finally:
+            self._places.release()
+        return outcome.reply(outcome.candidate.trained.description)
+
     async def cancel(self, id: str) -> Job:
         job = await asyncio.to_thread(self._ledger.advance, id, status="cancelled")
         if id in self._runs:
@@ -74,6 +83,11 @@ class JobQueue:
         if endings := [ending for _, ending in self._runs.values() if ending.cancel()]:
             await asyncio.wait(endings, timeout=1)
         await self._runner.close()
+
+    async def _admit(self) -> None:
+        if self._places.locked():
+            raise Busy("queue_full", "The job queue is full (max_queued_jobs). Try again shortly.")
+        await self._places.acquire()
 
     async def _train(self, run: Lifecycle, payload: Payload, options: TrainOptions) -> Outcome:
         settings, registry, others = self._settings, self._models.registry, len(self._runs) - 1

@@ -176,6 +176,7 @@ class TrainOptions(TableOptions):
     )
     promote: Promote = None
     wait: bool = Field(True, description="False answers 202 with the job at once.")
+    store: bool = Field(True, description="False only reports: no version and no job is kept.")
 
 
 class PreviewOptions(TrainOptions):

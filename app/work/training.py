@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
+import orjson
+
 import core
 from app import tables
 from app.errors import BadInput
@@ -30,6 +32,12 @@ class Outcome(NamedTuple):
     candidate: Candidate
     test_outputs: dict[str, bytes]  # already JSON, so that the server need not touch each row
     test_warnings: list[core.Notice]
+
+    def reply(self, about: Description) -> bytes:
+        """The reply to `/train`, from the model's description or that of its stored version."""
+        about = about.model_copy(update={"warnings": about.warnings + self.test_warnings})
+        predictions = {key: orjson.Fragment(text) for key, text in self.test_outputs.items()}
+        return orjson.dumps(about.model_dump() | predictions)
 
 
 def train(

@@ -72,8 +72,10 @@ class Client:
         `progress` shows or hides the bar. With `wait=False` the job is returned at once.
         """
         progress = options.pop("progress", None)
-        options = tables.declared_types(rows, options | {"y": y, "wait": False})
-        with tables.packed(rows, options) as request:
+        options = tables.declared_types(rows, options | {"y": y})
+        if options.get("store") is False:  # there is then no job to follow
+            return Report(self._ask("/train", rows, options | {"wait": wait}, quiet=True))
+        with tables.packed(rows, options | {"wait": False}) as request:
             call = Call("POST", "/train", *request, repeatable=False)
             job = Job(self._connection.json(call), self._connection)
         return job.wait(progress) if wait else job

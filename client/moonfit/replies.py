@@ -44,8 +44,9 @@ class Report(_Summarised):
         return " ".join(reasons) or None
 
     def _lines(self) -> Iterator[str]:
-        state = "live" if self["live"] else "not live"
-        yield f"Trained {self['model']}, version {self['version']} ({state})"
+        if "version" in self:
+            state = "live" if self["live"] else "not live"
+            yield f"Trained {self['model']}, version {self['version']} ({state})"
         yield (
             f"Predicts {self['target'] or 'y'} ({self['task']}) "
             f"from {self['rows']:,} rows, in {self['seconds']:.1f} s"

@@ -145,3 +145,17 @@ def test_a_wrong_request_is_refused_by_its_cause(client, name, change, named):
 )
 def test_a_body_that_is_not_a_request_is_refused(client, body, named):
     assert named in problem(client.post("/train", content=body), 422)["detail"]
+
+
+def test_a_training_that_is_not_stored_answers_and_leaves_nothing(client, name):
+    X, y = (each.tolist() for each in moons(200, 3))
+    body = {"name": name, "X": X, "y": y, "X_test": X[:3], "preset": "textbook"}
+    tried = client.post("/train", json=body | {"store": False})
+    assert tried.status_code == 200
+    assert name not in client.get("/jobs").text
+    assert client.get(f"/models/{name}").status_code == 404
+    assert client.post("/train", json=body | {"store": False, "wait": False}).status_code == 422
+
+    stored = client.post("/train", json=body).json()
+    assert stored["version"] == 1
+    assert all(tried.json()[key] == stored[key] for key in ("metrics", "probabilities"))

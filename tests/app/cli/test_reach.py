@@ -58,6 +58,12 @@ def test_flags_of_each_form_arrive(moonfit):
     moonfit("train", PENGUINS, "--target", "species", "--seed", "three", status=2)
 
 
+def test_a_training_need_not_be_stored(moonfit, client, name):
+    out = moonfit("train", PENGUINS, "--target", "species", "--name", name, *QUICK, "--no-store")
+    assert out.startswith("Predicts species")
+    assert client.get(f"/models/{name}").status_code == 404
+
+
 def test_the_status_tells_a_version_that_was_held_back(moonfit, model, tmp_path):
     other = ("train", PENGUINS, "--name", model, "--target", "body_mass_g", *QUICK)
     assert "\nHeld back: " in moonfit(*other, status=3)
