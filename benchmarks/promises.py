@@ -30,8 +30,8 @@ class Source(NamedTuple):
     inputs: str = ""  # all other columns, unless some are named
 
 
-# The first three tables of each kind were used for tuning.
 DATED = {
+    # The cuts were chosen on these.
     "births": Source("mosaicData", "Birthdays", "births", "date", "state"),
     "chicago": Source("modeldata", "Chicago", "ridership", "date"),
     "txhousing": Source("ggplot2", "txhousing", "sales", "date", "city listings"),
@@ -45,11 +45,22 @@ DATED = {
         "dslabs", "polls_us_election_2016", "rawpoll_clinton", "enddate", "state grade"
     ),
     "economics": Source("ggplot2", "economics", "uempmed", "date", "unemploy psavert"),
+    # These check that the result holds elsewhere.
+    "bank_calls": Source("fpp3", "bank_calls", "Calls", "DateTime"),
+    "ssa_births": Source("mosaicData", "BirthsSSA", "births", "date", "wday"),
+    "gestation": Source("mosaicData", "Gestation", "wt", "date", "gestation age parity smoke"),
+    "email": Source("openintro", "email", "num_char", "time", "line_breaks format spam"),
+    "clemson": Source("stevedata", "clemson_temps", "tmax", "date"),
+    "pitches": Source("Stat2Data", "Kershaw", "StartSpeed", "Time", "PitchType Inning"),
+    "stops": Source("carData", "MplsStops", "lat", "date", "problem race policePrecinct"),
+    "turnips": Source("stevedata", "turnips", "price", "date"),
 }
 PEOPLE = {
+    # The length of the training for new ids was chosen on these.
     "PSID7682": Source("AER", "PSID7682", "wage", "id"),
     "RandHIE": Source("sampleSelection", "RandHIE", "mdvis", "zper"),
     "wagepan": Source("wooldridge", "wagepan", "lwage", "nr"),
+    # These check that the result holds elsewhere.
     "LaborSupply": Source("plm", "LaborSupply", "lnwg", "id"),
     "rwm5yr": Source("COUNT", "rwm5yr", "docvis", "id"),
     "pbcseq": Source("survival", "pbcseq", "albumin", "id"),

@@ -14,7 +14,7 @@ from core.table import Array, Indices, Key, Mask, Table, Target
 from core.teacher import Teacher
 from core.trials import try_out
 
-CUTS = (4 / 6, 5 / 6)  # shares of the rows, by time; one odd season would mislead a single cut
+CUTS = (6 / 8, 7 / 8)  # shares of the rows, by time; one odd season would mislead a single cut
 COVERAGE = 0.9  # at which the drift is measured
 
 

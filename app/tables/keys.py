@@ -43,7 +43,11 @@ def with_found_keys(
     if len(target.values) < FEWEST_TO_SEARCH:
         return target
     pairs = zip(table.columns, table.values.T, strict=True)
-    typed = [(str(column.kind), Key(column.name, values)) for column, values in pairs]
+    typed = [
+        (str(column.kind), Key(column.name, values))
+        for column, values in pairs
+        if not column.exposure
+    ]
     for raw, forced in ignored:
         with suppress(BadInput):  # it may be ignored for its very cells
             feature, values = infer(raw, forced)
