@@ -13,8 +13,8 @@ from core.table import Array, Indices, Table
 
 MOST_FLAGS = 32  # a column with more categories is one of ids
 FEWEST_CODES = 10
-SURE = {"category": 2.0, "number": 4.0}  # the standard errors that it takes to show an effect
-LEAST_SHARE = {"category": 0.0, "number": 0.003}
+SURE_ID, SURE_CODE = 2.0, 4.0  # the standard errors that it takes to show an effect
+LEAST_CODE_SHARE = 0.008
 
 
 class IdColumn(NamedTuple):
@@ -41,10 +41,14 @@ def candidates(table: Table) -> Iterator[IdColumn]:
 def judged(ids: IdColumn, kind: str, t: Array, errors: Array) -> IdColumn:
     """Measure a candidate against the targets, and the errors of a smooth model."""
     share, z = _between(ids, errors)
-    if z < SURE[kind] or share < LEAST_SHARE[kind]:
+    if kind == "category":
+        return ids._replace(share=share * (z > SURE_ID))
+    # What neighbouring numbers have in common is a curve, which the network follows by itself.
+    own = share - max(_neighbourly(ids, errors), 0)
+    if own < LEAST_CODE_SHARE or z * own < SURE_CODE * share:
         return ids
-    many = kind == "number" and len(ids.keys) > MOST_FLAGS
-    return ids._replace(share=share, bare=many and not _is_ordered(ids, t))
+    unordered = _neighbourly(ids, t) < 0.15 * _between(ids, t)[0]
+    return ids._replace(share=share, bare=unordered and len(ids.keys) > MOST_FLAGS)
 
 
 def _between(ids: IdColumn, errors: Array) -> tuple[float, float]:
@@ -61,13 +65,12 @@ def _between(ids: IdColumn, errors: Array) -> tuple[float, float]:
     return variance / (float(squares.sum(axis=0).mean()) + 1e-12), pairs / (noise + 1e-12)
 
 
-def _is_ordered(ids: IdColumn, t: Array) -> bool:
-    """Whether neighbouring values have like targets, as amounts do and bare codes do not."""
-    means = totals(ids.slots, t, len(ids.counts))[:, :-1] / ids.counts[:-1]
-    share, _ = _between(ids, t)
+def _neighbourly(ids: IdColumn, errors: Array) -> float:
+    """Return the share of the errors' variance that neighbouring values have in common."""
+    means = totals(ids.slots, errors, len(ids.counts))[:, :-1] / ids.counts[:-1]
     weights = np.minimum(ids.counts[1:-1], ids.counts[:-2])
     alike = (means[:, 1:] * means[:, :-1]).sum(axis=0) @ weights / weights.sum()
-    return bool(alike > 0.15 * share * (t * t).sum(axis=0).mean())
+    return float(alike / ((errors * errors).sum(axis=0).mean() + 1e-12))
 
 
 def _whole(cells: Array) -> bool:

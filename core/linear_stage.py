@@ -21,8 +21,6 @@ from core.words import tokenise
 FOLDS = 5
 MOST_TOKENS = 2**18  # for a column
 MOST_CHARACTERS = 50_000_000  # that are read of a column; more would take minutes
-TEXT_PENALTY = 1.0
-IDF_POWER = 2.0
 NEVER = 1e12  # the penalty that keeps the slot of unknown values at 0
 
 
@@ -98,7 +96,7 @@ def _words(table: Table, column: int) -> tuple[Lookup, Words] | None:
     if len(distinct) < 2 or not len(kept):
         return None
     keys, rarity = hashes[kept].astype(float), 1 + np.log(len(cells) / rows[kept])
-    penalties = np.append(TEXT_PENALTY * (5 / rarity) ** IDF_POWER, NEVER).astype(np.float32)
+    penalties = np.append((6 / rarity) ** 2, NEVER).astype(np.float32)
     words = Words(which, fill_bags(keys, text, token), penalties)
     return Lookup(column, keys, penalties[None], characters), words
 

@@ -18,6 +18,7 @@ from core.table import LARGEST, Array, Indices
 
 class BaseObjective(ABC):
     loss: ClassVar[Loss] = "squared_error"
+    link_name = "identity"
     classes = 0
     outputs = 1
     floor = -LARGEST  # no answer is lower
@@ -91,6 +92,7 @@ class Poisson(BaseObjective):
     """An amount is mean * exp(spread * z), and its variance grows in proportion."""
 
     loss: ClassVar[Loss] = "poisson"
+    link_name = "log"
     floor = 0.0
     REACH = (-30.0, 20.0)  # of the exponent
 

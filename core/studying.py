@@ -13,7 +13,7 @@ from core.folds import deal
 from core.ids import MOST_FLAGS, candidates, judged
 from core.linear_stage import FOLDS, Lesson, Stage, fit_stage
 from core.objectives import Objective, for_classes
-from core.recipe import Recipe, adapt
+from core.recipe import Recipe
 from core.smooth import residuals, smooth_basis
 from core.table import Array, Table, Target
 
@@ -66,7 +66,7 @@ def useless_texts(table: Table, target: Target, recipe: Recipe, seed: int) -> li
     for size in (GLANCE, SCRUTINY) if len(rows) > GLANCE else (GLANCE,):
         if useless and recipe.ids:
             some = rows[:size]
-            plain = replace(adapt(recipe, len(some), target.classes), amounts=False)
+            plain = replace(recipe, loss="squared_error", amounts=False)
             helpful = study(table.take(some), target.take(some), plain, rng).stage.helpful
             useless = [j for j in useless if j not in helpful]
     return useless

@@ -16,7 +16,6 @@ UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U000
 MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 WORD = re.compile(rf"[^\W{UNSPACED}]+(?:[{MARKS}]+[^\W{UNSPACED}]*)*|\S")
 HASH_BITS = 30
-STEM = 4
 
 
 class Tokens(NamedTuple):
@@ -38,8 +37,6 @@ def tokenise(texts: Sequence[str]) -> Tokens:
     pairs = (single * 1_000_003 + np.roll(single, -1)) * 40_503 >> 7
     lengths = np.round(3 * np.log(counts)).astype(np.int64)
     parts = [(owner, single), (owner, pairs), (np.arange(len(texts)), lengths)]
-    if STEM:
-        parts.append((owner, _hashes([word[:STEM] for word in words])))
     both = np.sort(np.concatenate([t << HASH_BITS | h % 2**HASH_BITS for t, h in parts]))
     both = both[np.diff(both, prepend=-1) > 0]
     return Tokens(both >> HASH_BITS, both % 2**HASH_BITS)

@@ -49,6 +49,9 @@ class Description(Summary):
     curve: Curve
     sample: list[list[float]] | None = Field(description="Held-out [actual, predicted] pairs.")
     network: dict[str, Any]
+    link: Literal["identity", "log"] | None = Field(None, description="Of a regression.")
+    floor: float | None = Field(None, description="No answer or bound is below it.")
+    codes: list[str] = Field([], description="The columns of numbers that were found to be codes.")
     seconds: float
     warnings: Warnings
 

@@ -11,6 +11,7 @@ from app.limits import Limits
 from app.tables.cells.spelling import quote
 from app.tables.class_options import choose_positive, weigh_classes
 from app.tables.column import FEWEST_TO_JUDGE, RawColumn, capped, stack
+from app.tables.exposure import read_exposure
 from app.tables.infer_types import ignored, infer
 from app.tables.keys import with_found_keys, with_group, with_time
 from app.tables.kinds import numbers
@@ -36,6 +37,7 @@ class ColumnOptions(Protocol):
     weight: str | None
     class_weight: Literal["balanced"] | dict[str, float] | None
     group: str | None
+    exposure: str | None
     positive: Label | None
     time: str | Literal[False] | None
     preset: Preset
@@ -100,7 +102,12 @@ def read_for_training(
 
     positions = [at for at in range(sheet.width) if at != target_position]
     columns = ((at, prepared(_column(sheet, at), at)) for at in positions)
-    inputs, matrix = _read_inputs(columns, rows, kinds, reasons, warnings)
+    given = {}
+    if options.exposure is not None:
+        at = _other_than_target(header, options.exposure, "exposure", target_position)
+        given[at] = read_exposure(column := prepared(_column(sheet, at), at), goal)
+        warnings += column.warnings
+    inputs, matrix = _read_inputs(columns, rows, kinds, reasons, given, warnings)
     schema = Schema(inputs, sheet.names is not None, classes, outcome, target_position)
     table = Table(schema.columns, matrix, texts)
     goal = _with_keys(goal, table, sheet, options, kinds, target_position)
@@ -168,15 +175,16 @@ def _read_inputs(
     rows: Indices,
     kinds: Mapping[int, str],
     reasons: Mapping[int, str],
+    given: Mapping[int, tuple[Feature, Array]],
     warnings: list[Notice],
 ) -> tuple[tuple[Feature, ...], Array]:
     features: dict[int, Feature] = {}
     columns: dict[int, Array] = {}
     for position, column in raw:
-        if position in reasons:
+        if position in reasons and position not in given:
             features[position] = ignored(column.name, reasons[position])
             continue
-        features[position], values = infer(column, kinds.get(position))
+        features[position], values = given.get(position) or infer(column, kinds.get(position))
         warnings += column.warnings
         if values is not None:
             columns[position] = values
@@ -185,7 +193,7 @@ def _read_inputs(
         position
         for position, values in columns.items()
         if features[position].kind == "number"
-        and position not in kinds
+        and position not in {*kinds, *given}
         and counts_rows(values, rows)
     ]
     if len(counters) < len(columns):

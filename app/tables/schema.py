@@ -1,7 +1,7 @@
 """What training decided about each column. It is stored with the model, and never changes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import count
@@ -36,6 +36,7 @@ class Feature:
     day_first: bool | None = None  # None if no date in training left the order open
     words: tuple[str, ...] = ()  # what could not be read in training, and was taken as a gap
     gaps: tuple[Gap, ...] = ()  # values that mean "missing"
+    exposure: bool = False  # whether it multiplies the expected amount
     optional: bool = False  # an earlier version did without it, so rows may lack it
 
     @cached_property
@@ -73,6 +74,7 @@ class Feature:
         details = {
             "unit": "s" if self.kind == "number" and self.clock else self.unit,
             "gap_values": list(self.gaps),
+            "exposure": self.exposure,
         }
         return about | {"example": self.example} | {k: v for k, v in details.items() if v}
 
@@ -119,19 +121,15 @@ class Schema:
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         return tuple(
-            Column(feature.name, feature.kind, len(feature.categories))
+            Column(feature.name, feature.kind, len(feature.categories), feature.exposure)
             for feature in self.inputs
             if feature.kind != "ignored"
         )
 
     @cached_property
-    def categories(self) -> Mapping[str, Sequence[str]]:
-        return {each.name: each.categories for each in self.used if each.kind == "category"}
-
-    @cached_property
     def all_numbers(self) -> bool:
         """Whether a matrix of numbers needs no reading."""
-        return all(feature.kind == "number" and not feature.gaps for feature in self.used)
+        return all(f.kind == "number" and not f.gaps and not f.exposure for f in self.used)
 
     @cached_property
     def text_positions(self) -> tuple[int, ...]:

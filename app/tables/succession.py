@@ -97,7 +97,7 @@ def _with_columns_of(earlier: Schema, dataset: Dataset) -> Dataset:
     places = {fold(each.name): at for at, each in enumerate(earlier.inputs)}
     spared = {fold(each.name) for each in earlier.inputs if not _is_required(earlier, each)}
     inputs = tuple(
-        replace(each, optional=fold(each.name) in spared)
+        replace(each, optional=fold(each.name) in spared and not each.exposure)
         for each in sorted(own.inputs, key=lambda each: places.get(fold(each.name), len(places)))
     )
     schema = replace(own, inputs=inputs, inherited_layouts=tuple(earlier.layouts.values()))

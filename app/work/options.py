@@ -160,6 +160,9 @@ class TrainOptions(TableOptions):
     positive: Label | None = Field(
         None, description="Of two classes, the one that is looked for. Left out, the rarer."
     )
+    exposure: str | None = Field(
+        None, description="A column, such as years insured, that multiplies the expected amount."
+    )
     group: str | None = Field(None, description="A column whose rows stay in one fold.")
     time: Annotated[
         str | Literal[False] | None, BeforeValidator(lambda v: v not in ("false", "False") and v)

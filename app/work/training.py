@@ -17,6 +17,7 @@ from app.store.metrics import with_labels
 from app.store.modelfile import Trained
 from app.store.review import Candidate
 from app.tables.succession import adopt
+from app.tables.useless_text import without_useless_text
 from app.work.answers import NUMBER_BYTES, in_pieces
 from app.work.options import PreviewOptions, TrainOptions
 from app.work.outputs import outputs_in, plain_fields
@@ -53,12 +54,11 @@ def train(
     earlier = live if live and live.description.beats_baseline else None
     dataset, test = _read(payload, options, earlier, limits)
     payload.close()
-    overrides = options.network.model_dump(exclude_none=True) if options.network else {}
     try:
         model, result = core.fit(
             dataset.table,
             dataset.target,
-            core.recipe_for(options.preset, **overrides),
+            _recipe(options),
             seed=options.seed,
             time_limit=options.time_limit,
             threads=threads,
@@ -68,7 +68,7 @@ def train(
         )
     except core.FitError as error:
         raise BadInput(error.code, error.message) from None
-    description = _describe(dataset, result, options, time.monotonic() - started)
+    description = _describe(dataset, model, result, options, time.monotonic() - started)
     trained = Trained(dataset.schema, model, description)
     evidence = gather(dataset.table, dataset.target, result.held_out)
     candidate = Candidate(modelfile.encode(trained), trained, evidence)
@@ -91,11 +91,17 @@ def _read(
     """The table to learn from, in the ways of the earlier version, and the rows to test on."""
     sheet, ways = _sheet(payload, options, limits), earlier.schema if earlier else None
     dataset = tables.read_for_training(sheet, options, limits, payload.labels(), ways)
+    dataset = without_useless_text(dataset, _recipe(options), options.seed, options.types or ())
     as_sent = tuple(dataset.schema.layouts.values())  # arrays in `X_test` are like those in `X`
     if earlier:
         positive = earlier.description.positive_index if options.positive is None else None
         dataset = adopt(dataset, earlier.schema, positive)
     return dataset, _test_rows(payload, replace(dataset.schema, inherited_layouts=as_sent), limits)
+
+
+def _recipe(options: TrainOptions) -> core.Recipe:
+    overrides = options.network.model_dump(exclude_none=True) if options.network else {}
+    return core.recipe_for(options.preset, **overrides)
 
 
 def _sheet(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Sheet:
@@ -126,7 +132,11 @@ def _check_test_size(height: int, schema: tables.Schema, limits: Limits) -> None
 
 
 def _describe(
-    dataset: tables.Dataset, result: core.Report, options: TrainOptions, seconds: float
+    dataset: tables.Dataset,
+    model: core.Model,
+    result: core.Report,
+    options: TrainOptions,
+    seconds: float,
 ) -> Description:
     schema = dataset.schema
     importance = iter(result.importance)
@@ -136,6 +146,7 @@ def _describe(
             feature["importance"] = next(importance)
     classes = schema.classes
     positive = classes[dataset.target.positive] if classes and len(classes) == 2 else None
+    looked_up = sorted({lookup.column for lookup in model.encoding.lookups})
     facts = {
         "metrics": with_labels(result.metrics, classes, positive),
         "other_metrics": [with_labels(each, classes, positive) for each in result.other_metrics],
@@ -145,6 +156,9 @@ def _describe(
         "classes": classes,
         "rows": len(dataset.table.values),
         "features": features,
+        "link": None if classes else model.objective.link_name,
+        "floor": 0 if model.objective.floor == 0 else None,
+        "codes": [schema.names[at] for at in looked_up if schema.used[at].kind == "number"],
         "preset": options.preset,
         "note": options.note,
         "created": now(),

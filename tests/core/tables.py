@@ -63,7 +63,10 @@ def sentences(rng, rows, words, length=8, space=" "):
 def reviews(rows, seed=0, praise="great", blame="awful", words=None, space=" "):
     """One word in each text gives its class."""
     rng = np.random.default_rng(seed)
-    words, y = words or [f"word{k}" for k in range(200)], np.arange(rows) % 2
+    words, y = (
+        words or [a + b + c for a in "bdfgklmn" for b in "aeiou" for c in "prstx"],
+        np.arange(rows) % 2,
+    )
     starts, ends = (sentences(rng, rows, words, 4, space) for _ in "ab")
     texts = [
         space.join(parts) for parts in zip(starts, np.where(y, praise, blame), ends, strict=True)

@@ -42,7 +42,16 @@ READERS: dict[str, Reader] = {
 def read(column: RawColumn, feature: Feature) -> Array:
     if feature.gaps and not (feature.kind == "number" and column.plain is not None):
         column = column.without(feature.gaps)
-    return feature.masked(READERS[feature.kind].read(column, feature))
+    values = feature.masked(READERS[feature.kind].read(column, feature))
+    if feature.exposure:
+        check_exposures(column, values)
+    return values
+
+
+def check_exposures(column: RawColumn, values: Array) -> None:
+    if not (valid := values >= 0).all():
+        problem = "has an exposure that is missing or negative. Give each row one of 0 or more"
+        raise column.refuse("invalid_exposure", int(valid.argmin()), problem)
 
 
 def spell(feature: Feature, value: float) -> int | float | str | None:
@@ -59,6 +68,8 @@ def try_reading(feature: Feature, cell: Cell) -> float | None:
 
 
 def read_alone(feature: Feature, cell: Any) -> float | None:
+    if feature.exposure and not (type(cell) in (int, float) and cell >= 0 and not feature.gaps):
+        return None
     if cell is None:
         return math.nan
     if (type(cell) is float or type(cell) is int) and feature.kind == "number":
@@ -71,6 +82,10 @@ def read_alone(feature: Feature, cell: Any) -> float | None:
 
 def read_alone_with_point(feature: Feature, cell: Any) -> float | None:
     """Read a cell of a CSV file whose decimal mark is the point, which leaves less in doubt."""
-    if feature.kind == "number" and not feature.decimal_comma and _DIGITS.fullmatch(cell):
+    if (
+        feature.kind == "number"
+        and not (feature.decimal_comma or feature.exposure)
+        and _DIGITS.fullmatch(cell)
+    ):
         return math.nan if (value := float(cell)) in feature.markers else value
     return read_alone(feature, cell)

@@ -103,7 +103,7 @@ def test_amounts_and_durations_are_numbers(cells, meant):
     ],
 )
 def test_what_only_looks_like_an_amount_or_a_time_is_a_category(cells):
-    assert sorted(learn(cells).schema.categories["c"]) == sorted(cells)
+    assert sorted(learn(cells).schema.find("c").categories) == sorted(cells)
 
 
 def test_a_factor_is_read_at_prediction_only_where_it_is_sure():

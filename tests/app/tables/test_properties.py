@@ -80,7 +80,7 @@ def test_any_table_survives_each_format_unchanged(table):
         read.append(learn(as_csv(rows), types=types))
     schema = read[0][1].schema
     expected = [
-        [meaning(row[name], kind, schema.categories.get(name)) for name, kind in types.items()]
+        [meaning(row[name], kind, schema.find(name).categories) for name, kind in types.items()]
         for row in rows
     ]
     for sheet, dataset in read:
