@@ -2,7 +2,8 @@
 
 `--evidently` adds Evidently's drift report, which has the whole training table as its reference:
 
-    uv run --group benchmarks --with evidently python -m benchmarks.drift --evidently
+    uv run --group benchmarks --with evidently --with 'pandas<3' \\
+        python -m benchmarks.drift --evidently
 
 A fresh sample counts as flagged if anything in it is, and a changed one if the changed column is.
 """

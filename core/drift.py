@@ -18,7 +18,7 @@ FALSE_ALARMS = 0.03  # the chance that rows like those of training have anything
 LEAST_DISTANCE = 0.06  # about that of a bell curve moved by a sixth of its standard deviation
 SPARSE_BINS = 1.2  # the most by which bins of few cells inflate the G statistic
 MOST_NEW_ROWS = 3  # for each row of training; more would only magnify a small table's accidents
-TESTS = 5  # of each column: its mix, and its level and its spread in either direction
+ORDERED_TESTS = 5  # the mix, and the level and the spread in either direction; categories have one
 
 FAR_MORE_GAPS = 0.5  # Cohen's h: from none to 6% of the rows, from 5% to 21%, from 50% to 74%
 GAPS_BY_CHANCE = 0.001
@@ -35,10 +35,10 @@ class Change(NamedTuple):
 
 def drift(profile: Profile, table: Table, answers: Table) -> tuple[Change, Change]:
     """Compare the columns, and an `answer_table` with the nearest account of the answers."""
-    bar = -NormalDist().inv_cdf(FALSE_ALARMS / TESTS / (len(table.columns) + 1))
-    accounts = (_compare(before, answers, bar) for before in profile.accounts)
+    chance = FALSE_ALARMS / (len(table.columns) + 1)
+    accounts = (_compare(before, answers, chance) for before in profile.accounts)
     nearest = min(accounts, key=lambda each: (each.drifted.item(), each.distance.item()))
-    return _compare(profile.columns, table, bar), nearest
+    return _compare(profile.columns, table, chance), nearest
 
 
 def too_many_gaps(gaps: int, rows: int, usual_gaps: int, usual_rows: int) -> bool:
@@ -51,14 +51,18 @@ def too_many_gaps(gaps: int, rows: int, usual_gaps: int, usual_rows: int) -> boo
     return rows * divergence > -log(GAPS_BY_CHANCE)  # Chernoff's bound
 
 
-def _compare(before: Histograms, table: Table, bar: float) -> Change:
+def _compare(before: Histograms, table: Table, chance: float) -> Change:
     now = count(table, before.marks, before.novelty)
     old = _expected(before, now)
     new = _shares(now.counts) * min(len(table.values), MOST_NEW_ROWS * old[0].sum())
     distance = np.sqrt(np.square(np.sqrt(_shares(old)) - np.sqrt(_shares(new))).sum(axis=1) / 2)
-    ordered = [column.kind != "category" for column in table.columns]
-    z = np.maximum(_mix(old, new), _level_and_spread(old[:, :GAPS], new[:, :GAPS]) * ordered)
-    return Change(before, now, distance, (z > bar) & (distance >= LEAST_DISTANCE))
+    mix, ranks = _mix(old, new), _level_and_spread(old[:, :GAPS], new[:, :GAPS])
+    beyond_chance = np.where(
+        [column.kind == "category" for column in table.columns],
+        mix > -NormalDist().inv_cdf(chance),
+        np.maximum(mix, ranks) > -NormalDist().inv_cdf(chance / ORDERED_TESTS),
+    )
+    return Change(before, now, distance, beyond_chance & (distance >= LEAST_DISTANCE))
 
 
 def _expected(before: Histograms, now: Histograms) -> Array:

@@ -49,7 +49,7 @@ def fit_histograms(table: Table) -> Histograms:
 
 def count(table: Table, marks: Array, novelty: Array) -> Histograms:
     """Count a table's cells into the bins of these marks."""
-    counts, typical = np.zeros((len(marks), BINS), np.int64), np.zeros(len(marks))
+    counts, typical = np.zeros((len(marks), BINS), np.int32), np.zeros(len(marks))
     for j, (cells, edges) in enumerate(zip(_known(table), _edges(marks), strict=True)):
         counts[j, GAPS] = len(table.values) - len(cells)
         if not len(cells):

@@ -42,7 +42,7 @@ def orders(count, seed):
         for k in range(count)
     ]
     weight[19::20] = 70
-    return rows, {"weight": 2 * weight, "plan": np.vectorize(PLANS.get)(plan), "note": 0 * urgent}
+    return rows, {"weight": 2 * weight, "plan": np.vectorize(PLANS.get)(plan), "note": 25 * urgent}
 
 
 def trained(client, name, label):
