@@ -32,7 +32,7 @@ CELL_FIELDS = {
     "y_train": {"type": "array", "items": CELL, "description": "Another name for `y`."},
     "X_test": ROWS | {"description": "Rows to predict as soon as the model is trained."},
 }
-JSON_TEXT = ("network", "types", "class_weight")
+JSON_TEXT = ("network", "types", "gaps", "class_weight")
 FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
 UPLOAD = {"schema": {"type": "object", "properties": {"file": FILE}, "required": ["file"]}}
 FILE_TYPES = (
