@@ -1,7 +1,7 @@
 // Charts in SVG. Positions are percentages, so they follow their card's width while text keeps its size.
 
 import { html, svg } from "./dom.js";
-import { number } from "./format.js";
+import { abbreviated, number } from "./format.js";
 
 export function lossChart(curve, epochs = curve.at(-1)?.epoch ?? 1) {
   const series = [
@@ -13,18 +13,14 @@ export function lossChart(curve, epochs = curve.at(-1)?.epoch ?? 1) {
   const y = scale(0, 1.05 * Math.max(0, ...losses));
   const lines = series.map(({ key, colour }) => {
     const points = curve.map((point) => [x.at(point.epoch), 100 - y.at(point[key])]);
-    // The last point is doubled, so that a curve of one epoch still shows as a dot.
-    return svg(`polyline.${colour}`, { points: [...points, points.at(-1)].join(" ") });
+    return line(points, colour);
   });
-  const stretched = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, lines);
   const legend = series.map(({ label, colour }) => html(`span.legend.${colour}`, label));
-  return chart({ x, y, across: "Epoch", up: "Loss", legend }, stretched);
+  return chart({ x, y, across: "Epoch", up: "Loss", legend }, stretched(lines));
 }
 
 export function scatterChart(pairs) {
-  const [low, high] = [Math.min(...pairs.flat()), Math.max(...pairs.flat())];
-  const margin = (high - low) / 25 || Math.abs(high) / 25 || 1;
-  const both = scale(low - margin, high + margin);
+  const both = scale(...padded(pairs.flat()));
   const dots = pairs.map(([actual, predicted]) =>
     svg("circle.first", { cx: `${both.at(actual)}%`, cy: `${100 - both.at(predicted)}%`, r: 3.5 }),
   );
@@ -32,9 +28,36 @@ export function scatterChart(pairs) {
   return chart({ x: both, y: both, across: "Actual", up: "Predicted" }, perfect, dots);
 }
 
+/** `heights` over `values`, which are numbers, or else dates or times in order. */
+export function curveChart(values, heights, { across, up, write }) {
+  const isNumeric = values.every((value) => typeof value === "number");
+  const x = isNumeric ? scale(values[0], values.at(-1)) : scaleOfNames(values);
+  const y = { ...scale(...padded(heights)), write };
+  const points = values.map((value, at) => [x.at(value), 100 - y.at(heights[at])]);
+  return chart({ x, y, across, up }, stretched(line(points, "first")));
+}
+
 /** A horizontal bar that is `share` of the full width. */
 export function bar(share) {
   return html("span.bar", { "--share": share });
+}
+
+/** A bar from the middle: to the right for a `share` up to 1, to the left for one down to -1. */
+export function signedBar(share) {
+  return html(`span.bar.signed.${share < 0 ? "second" : "first"}`, { "--share": share });
+}
+
+// The last point is doubled, so that a line of one point still shows as a dot.
+const line = (points, colour) =>
+  svg(`polyline.${colour}`, { points: [...points, points.at(-1)].join(" ") });
+
+const stretched = (lines) =>
+  svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, lines);
+
+function padded(values) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const margin = (high - low) / 25 || Math.abs(high) / 25 || 1;
+  return [low - margin, high + margin];
 }
 
 function chart({ x, y, across, up, legend }, ...marks) {
@@ -72,6 +95,16 @@ function scale(low, high, { whole = false } = {}) {
   return {
     at: (value) => (100 * (value - low)) / span,
     ticks: Array.from({ length }, (_, at) => (first + at) * step),
-    write: (tick) => number(tick, 6),
+    write: (tick) => (step >= 1e4 ? abbreviated(tick) : number(tick, 6)),
+  };
+}
+
+/** Spaces names evenly, and marks one near each end. */
+function scaleOfNames(names) {
+  const last = names.length - 1;
+  return {
+    at: (name) => (100 * names.indexOf(name)) / (last || 1),
+    ticks: [0.2, 0.8].map((share) => names[Math.round(share * last)]),
+    write: (name) => name.replace("T", " "),
   };
 }

@@ -39,6 +39,25 @@ export function button(label, onclick, attributes = {}) {
   return html("button", { type: "button", onclick, ...attributes }, label);
 }
 
+export const badge = (text, tone = "plain") => html(`span.badge.${tone}`, text);
+
+export const option = (value, label = value) => html("option", { value }, label);
+
+/** Give a `select` other options, and keep its choice if that is still among them. */
+export function offer(select, ...options) {
+  const { value } = select;
+  fill(select, options);
+  if ([...select.options].some((each) => each.value === value)) select.value = value;
+}
+
+export function checkbox(label) {
+  const input = html("input", { type: "checkbox" });
+  return { input, element: html("label.tick", input, label) };
+}
+
+/** Detail that stays out of the way until it is asked for. */
+export const folded = (summary, ...content) => html("details", html("summary", summary), content);
+
 export function card(title, note, ...content) {
   const heading = html("header", html("h2", title), note && html("p.muted", note));
   return html("section.card.stack", { "aria-label": title }, heading, content);
@@ -55,7 +74,7 @@ export function table(headings, rows) {
   );
   // On a phone, some tables fold each row into a block whose cells carry their own headings.
   for (const { cells } of rows)
-    [...cells].forEach((cell, at) => (cell.dataset.heading = headings[at]));
+    [...cells].forEach((cell, at) => (cell.dataset.heading = head.rows[0].cells[at].textContent));
   return html("div.scroller", html("table", head, html("tbody", rows)));
 }
 
@@ -73,16 +92,6 @@ export function ask(dialog) {
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
   });
-}
-
-/** Do some work, and put the reason in `notice` if it fails. */
-export async function attempt(notice, work) {
-  notice.textContent = "";
-  try {
-    await work();
-  } catch (error) {
-    if (error.name !== "AbortError") notice.textContent = error.message;
-  }
 }
 
 /** Each call of the result aborts the signal that the call before it returned. */

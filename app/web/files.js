@@ -36,3 +36,18 @@ export async function download(response, name) {
 }
 
 export const stemOf = (file) => file.name.replace(/(\.[^.]+)?(\.gz)?$/i, "");
+
+// Letters that Unicode does not take apart into a plain letter and an accent.
+const SPELT_OUT = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ı: "i" };
+
+/** The nearest to `text` that a model may be called. */
+export function nameFrom(text) {
+  return text
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/\p{Mark}/gu, "")
+    .replace(/\P{ASCII}/gu, (letter) => SPELT_OUT[letter] ?? " ")
+    .replace(/[^a-z0-9_]+/g, "-")
+    .slice(0, 64)
+    .replace(/^[-_]+|[-_]+$/g, "");
+}

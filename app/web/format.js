@@ -1,6 +1,6 @@
-// How numbers, dates and metrics are written.
+// How numbers, dates and names are written.
 
-const MISSING = "–";
+export const MISSING = "–";
 
 export function number(value, digits = 3) {
   if (typeof value !== "number") return MISSING;
@@ -13,33 +13,26 @@ export function number(value, digits = 3) {
   return value.toLocaleString("en", { notation, ...rounding }).replace("E", "e");
 }
 
+export function abbreviated(value) {
+  if (Math.abs(value) >= 1e12) return number(value, 6);
+  return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 6 });
+}
+
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
-export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+export const amount = (value) => number(value, 4);
+export const quoted = (label) => `“${label}”`;
+export const count = (many, noun, plural = `${noun}s`) =>
+  `${number(many)} ${many === 1 ? noun : plural}`;
 
 export function moment(iso) {
   return new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
-const decimals = (value) => (Math.abs(value) < 100 ? value.toFixed(3) : number(value));
-const amount = (value) => number(value, 4);
+/** Whether a name has in it what was typed into a search box. */
+export const matches = (name, typed) => searchable(name).includes(searchable(typed));
 
-// A task's first metric stands for the model in lists.
-const METRICS = {
-  classification: [
-    { key: "accuracy", label: "Accuracy", write: percent },
-    { key: "log_loss", label: "Log loss", write: decimals, lowerIsBetter: true },
-    { key: "auc", label: "AUC", write: decimals },
-    { key: "f1", label: "F1", write: decimals },
-  ],
-  regression: [
-    { key: "r2", label: "R²", write: decimals },
-    { key: "rmse", label: "RMSE", write: amount, lowerIsBetter: true },
-    { key: "mae", label: "MAE", write: amount, lowerIsBetter: true },
-  ],
-};
-
-export const metricsOf = (task) => METRICS[task];
-
-export function score({ key, write }, scores) {
-  return typeof scores[key] === "number" ? write(scores[key]) : MISSING;
-}
+const searchable = (text) =>
+  text
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/[\p{Mark}\s_.-]/gu, "");

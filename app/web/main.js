@@ -1,8 +1,8 @@
 // Shows the view that the address names: #table, #models/NAME/VERSION or #playground.
 
-import { showModels } from "./models.js";
+import { showModels } from "./models/models.js";
 import { showPlayground } from "./playground/playground.js";
-import { showTable } from "./table.js";
+import { showTable } from "./table/table.js";
 
 const VIEWS = new Map([
   ["table", showTable],

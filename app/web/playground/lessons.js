@@ -15,7 +15,14 @@ export const LESSONS = [
     summary: "No straight cut can separate a ring from its centre.",
     settings: { ...PLAIN, shape: "circles", hidden: [] },
     cure: { hidden: [8] },
-    captions: ["No hidden layer", "One hidden layer of 8"],
+    before: {
+      caption: "No hidden layer",
+      moral: "Without a hidden layer the boundary is a straight line, however long it trains.",
+    },
+    after: {
+      caption: "One hidden layer of 8",
+      moral: "Each hidden unit adds a line, and together they enclose the centre.",
+    },
   },
   {
     title: "Rate too high",
@@ -29,20 +36,38 @@ export const LESSONS = [
       epochs: 2000,
     },
     cure: { learning_rate: 0.3 },
-    captions: ["Learning rate 10", "Learning rate 0.3"],
+    before: {
+      caption: "Learning rate 10",
+      moral: "The steps are so long that they leap over the valley, and the loss never settles.",
+    },
+    after: { caption: "Learning rate 0.3", moral: "Shorter steps follow the slope down." },
   },
   {
     title: "Rate too low",
     summary: "A thousand tiny steps end close to where they began.",
     settings: { ...PLAIN, shape: "moons", hidden: [16], learning_rate: 0.00002 },
     cure: { learning_rate: 0.5 },
-    captions: ["Learning rate 0.00002", "Learning rate 0.5"],
+    before: {
+      caption: "Learning rate 0.00002",
+      moral: "The direction is right, but the steps are too short to get anywhere.",
+    },
+    after: {
+      caption: "Learning rate 0.5",
+      moral: "Longer steps arrive within the same number of epochs.",
+    },
   },
   {
     title: "A bad local minimum",
     summary: "An unlucky start gets stuck. Restarts find a way out.",
     settings: { ...PLAIN, shape: "xor", hidden: [2], activation: "tanh", seed: 3 },
     cure: { restarts: 10 },
-    captions: ["One random start", "The best of 10 starts"],
+    before: {
+      caption: "One random start",
+      moral: "The loss levels off in a hollow, from which every small step leads up.",
+    },
+    after: {
+      caption: "The best of 10 starts",
+      moral: "Another start lies on a slope that leads all the way down.",
+    },
   },
 ];

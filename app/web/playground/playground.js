@@ -1,19 +1,31 @@
 // The view "Playground": small networks on points in a plane.
 
+import { call } from "../api.js";
 import { lossChart } from "../charts.js";
-import { attempt, button, byId, fill, html, latestOnly } from "../dom.js";
+import { button, byId, fill, html, latestOnly } from "../dom.js";
 import { number, percent } from "../format.js";
+import { attempt, problemBox } from "../problems.js";
 import { warnings } from "../report/warnings.js";
 import { GRID, boundary } from "./boundary.js";
 import { LESSONS } from "./lessons.js";
-import { trainAndDiscard } from "./scratch.js";
 import { pointsOf } from "./shapes.js";
+
+const ITEM = "moonfit-playground";
 
 const form = byId("knobs");
 const nextExperiment = latestOnly();
 
 export function showPlayground() {
-  if (!byId("runs").hasChildNodes()) experiment();
+  if (byId("runs").hasChildNodes()) return;
+  // The form forbids the browser to restore it, as that would come after the picture.
+  writeSettings(JSON.parse(sessionStorage.getItem(ITEM)) ?? {});
+  experiment();
+}
+
+function writeSettings(settings) {
+  for (const [name, value] of Object.entries(settings)) {
+    form.elements[name].value = Array.isArray(value) ? value.join(", ") : value;
+  }
 }
 
 function readSettings() {
@@ -33,50 +45,55 @@ function experiment() {
   if (!form.reportValidity()) return;
   const settings = readSettings();
   const layers = [2, ...settings.hidden, 1].join(" → ");
-  show(null, [run(`Layers ${layers}`, settings, nextExperiment())]);
+  show(null, [run({ caption: `Layers ${layers}` }, settings, nextExperiment())]);
 }
 
 function teach(lesson) {
-  const { settings, cure, captions } = lesson;
-  for (const [name, value] of Object.entries(settings)) {
-    form.elements[name].value = Array.isArray(value) ? value.join(", ") : value;
-  }
+  const { settings, cure, before, after } = lesson;
+  writeSettings(settings);
   const signal = nextExperiment();
-  show(lesson, [
-    run(captions[0], settings, signal),
-    run(captions[1], { ...settings, ...cure }, signal),
-  ]);
-  byId("runs").firstChild.scrollIntoView({ block: "nearest" });
+  show(lesson, [run(before, settings, signal), run(after, { ...settings, ...cure }, signal)]);
+  byId("runs").scrollIntoView({ block: "nearest" });
 }
 
 function show(lesson, runs) {
+  sessionStorage.setItem(ITEM, JSON.stringify(readSettings()));
   LESSONS.forEach((each, at) => (byId("lessons").children[at].ariaPressed = each === lesson));
   fill(byId("runs"), runs);
 }
 
-/** A card that fills in as the service trains. */
-function run(caption, { shape, seed, ...network }, signal) {
+/** A card that fills in once the service has trained. It stores neither a model nor a job. */
+function run({ caption, moral }, { shape, seed, ...network }, signal) {
   const points = pointsOf(shape);
-  const status = html("p.muted", { role: "status" }, "Training…");
+  const status = html("p.muted", { role: "status" });
   const plane = html("div", boundary(points));
-  const curve = html("div.stack");
-  const problem = html("div.notice.problem", { role: "alert" });
+  const curve = html("div.stack", lossChart([], network.epochs));
+  const remark = html("div.remark", moral && html("p.muted", moral));
+  const problem = problemBox();
   const heading = html("header.row", html("h2", caption), status);
-  const card = html("section.card.run", { "aria-busy": true }, heading, plane, curve, problem);
-  const draw = (job) =>
-    fill(curve, lossChart(job.curve, network.epochs), warnings(job.warnings ?? []));
+  const card = html("section.card.run", heading, plane, curve, remark, problem);
 
   async function train() {
-    const body = { ...points, X_test: GRID, preset: "textbook", network, seed };
-    const result = await trainAndDiscard(body, signal, draw).finally(() => fill(status));
+    const json = { ...points, X_test: GRID, preset: "textbook", network, seed, store: false };
+    card.ariaBusy = true;
+    fill(status, "Training…");
+    const result = await call("POST", "train", { json, signal }).finally(() => {
+      card.ariaBusy = false;
+      fill(status);
+    });
     const { accuracy, log_loss } = result.metrics;
     fill(status, html("strong", percent(accuracy)), ` right, loss ${number(log_loss, 2)}`);
     fill(plane, boundary(points, result.probabilities));
-    draw(result);
+    fill(curve, lossChart(result.curve, network.epochs));
+    // The service's other warnings blame the table, and these tables are sound.
+    if (!moral)
+      fill(
+        remark,
+        warnings(result.warnings.filter(({ code }) => code.startsWith("learning_rate"))),
+      );
   }
 
-  draw({ curve: [] });
-  attempt(problem, train).then(() => (card.ariaBusy = false));
+  attempt(problem, train);
   return card;
 }
 

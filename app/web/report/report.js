@@ -1,53 +1,54 @@
-// All that the service tells about one version of a model.
+// All that the service tells about one version of a model: the decisions first, the detail after.
 
-import { bar, lossChart, scatterChart } from "../charts.js";
-import { card, html, row, table } from "../dom.js";
-import { count, metricsOf, number, percent, score } from "../format.js";
+import { lossChart, scatterChart } from "../charts.js";
+import { badge, card, html } from "../dom.js";
+import { count, number } from "../format.js";
+import { columns } from "./columns.js";
 import { confusion } from "./confusion.js";
-import { oneRow, wholeFile } from "./trial.js";
+import { cutOff } from "./cutoff.js";
+import { effect } from "./effect.js";
+import { wholeFile } from "./file.js";
+import { standing } from "./standing.js";
+import { oneRow } from "./trial.js";
+import { verdict } from "./verdict.js";
 import { warnings } from "./warnings.js";
 
-export function report(model) {
+/** `onPromoted` is to draw the version afresh. */
+export function report(model, onPromoted) {
+  const curve = effect(model);
+  const trial = oneRow(model, curve.followRow);
+  const file = wholeFile(model, curve.followFile);
+  const applyCutOff = (threshold) => [trial, file].forEach((each) => each.setCutOff(threshold));
   return html(
     "article.report.stack",
     heading(model),
-    html(
-      "dl.tiles",
-      metricsOf(model.task).map((metric) => tile(metric, model)),
-    ),
-    warnings(model.warnings),
+    standing(model, onPromoted),
+    verdict(model),
+    warnings(model.warnings.filter(({ code }) => code !== "not_promoted")),
+    model.metrics.thresholds && cutOff(model, applyCutOff),
+    trial.element,
+    html("div.pair", columns(model), curve.element),
+    file.element,
     html("div.pair", quality(model), card("Loss curve", recipe(model), lossChart(model.curve))),
-    html("div.pair.details", columns(model), oneRow(model), wholeFile(model)),
   );
 }
 
-function heading({ model, version, live, task, target, rows, metrics }) {
-  const measured =
-    metrics.measured_on === "validation"
-      ? "held-out rows"
-      : "the training rows, so the scores are optimistic";
+function heading({ model, version, live, target, rows, note }) {
   return html(
     "header",
     html(
       "h2.title",
       html("a", { href: `#models/${model}/${version}` }, model),
-      html("span.badge", `version ${version}`),
-      live ? html("span.badge.live", "live") : html("span.badge", "not live"),
+      badge(`version ${version}`),
+      live ? badge("live", "good") : badge("not live"),
     ),
     html(
       "p.muted",
-      ["Predicts ", html("strong", target ?? "y"), ` (${task}) from ${count(rows, "row")}. `],
-      `Measured on ${measured}. The baseline always gives the ${task === "regression" ? "mean" : "commonest class"}.`,
+      "Predicts ",
+      html("strong", target ?? "y"),
+      `, from ${count(rows, "row")}. `,
+      note,
     ),
-  );
-}
-
-function tile(metric, { metrics, baseline }) {
-  return html(
-    "div.card",
-    html("dt", metric.label),
-    html("dd.figure", score(metric, metrics)),
-    html("dd.muted", `baseline ${score(metric, baseline)}`),
   );
 }
 
@@ -60,20 +61,4 @@ function quality({ classes, metrics, sample }) {
 function recipe({ preset, network: { members, hidden }, seconds }) {
   const layers = hidden.length ? `${hidden.join(" + ")} hidden units` : "no hidden layer";
   return `Preset ${preset}: ${count(members, "network")} with ${layers}, in ${number(seconds, 2)} s.`;
-}
-
-function columns({ features }) {
-  const ranked = features.toSorted((a, b) => (b.importance ?? -1) - (a.importance ?? -1));
-  const top = ranked[0].importance || 1;
-  const rows = ranked.map(({ name, type, distinct, importance, reason }) =>
-    row(
-      name,
-      html("span.muted", distinct ? `${type} (${number(distinct)})` : type),
-      type === "ignored"
-        ? html("span.muted", reason)
-        : html("span.measure", bar(importance / top), percent(importance)),
-    ),
-  );
-  const note = "How each was read, and how much the model leans on it.";
-  return card("Columns", note, table(["Column", "Read as", "Importance"], rows));
 }

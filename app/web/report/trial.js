@@ -1,116 +1,62 @@
-// Trying a model: on one row in a form, or on a whole file.
+// Trying a model on one row, in a form.
 
-import { call, request } from "../api.js";
-import { bar } from "../charts.js";
-import { attempt, card, fill, html, latestOnly } from "../dom.js";
-import { download, dropZone, stemOf } from "../files.js";
-import { number, percent } from "../format.js";
+import { call } from "../api.js";
+import { card, fill, folded, html, latestOnly } from "../dom.js";
+import { attempt, problemBox, unless } from "../problems.js";
+import { coverageFor, reasons, upshot } from "./answer.js";
 import { curlBox } from "./curl.js";
+import { rowForm } from "./fields.js";
 import { warnings } from "./warnings.js";
 
-const COVERAGE = 0.9;
-const MOST_CLASSES = 5;
-
-function optionsFor({ model, version, classes }) {
-  return { model, version, coverage: classes ? undefined : COVERAGE };
-}
-
-export function oneRow(model) {
-  const fields = model.features.filter(({ type }) => type !== "ignored").map(fieldFor);
-  const answer = html("div.answer.stack", { role: "status" });
-  const problem = html("div.notice.problem", { role: "alert" });
+/** `onRow` gets each row that the model has answered. */
+export function oneRow(model, onRow) {
+  const form = rowForm(model, update);
+  const answer = html("div", { role: "status" });
+  const why = html("div.stack.why");
+  const problem = problemBox();
   const curl = curlBox();
   const nextQuestion = latestOnly();
+  let threshold;
 
   async function predict() {
-    const json = { ...optionsFor(model), X: Object.fromEntries(fields.map(({ read }) => read())) };
+    const signal = nextQuestion();
+    const json = {
+      model: model.model,
+      version: model.version,
+      coverage: coverageFor(model),
+      threshold,
+      X: form.read(),
+    };
     // A program should follow the live version, rather than stay with today's.
     curl.show("predict", { ...json, version: model.live ? undefined : model.version });
+    const ask = (explain) => call("POST", "predict", { json: { ...json, explain }, signal });
     try {
-      fill(answer, verdict(await call("POST", "predict", { json, signal: nextQuestion() })));
+      const reply =
+        (await ask(true).catch(unless("no_profile", "too_much_to_explain"))) ?? (await ask(false));
+      fill(answer, upshot(reply));
+      fill(why, warnings(reply.warnings), reasons(reply));
+      onRow(json.X);
     } catch (error) {
-      if (error.name !== "AbortError") fill(answer);
+      if (!signal.aborted) [answer, why].forEach((each) => fill(each));
       throw error;
     }
   }
 
-  const update = () => attempt(problem, predict);
+  function update() {
+    attempt(problem, predict);
+  }
+
+  function setCutOff(chosen) {
+    threshold = chosen;
+    update();
+  }
+
   update();
-  return card(
+  const element = card(
     "Try a prediction",
-    "It follows as you type. Leave a field empty for a gap.",
-    html(
-      "div.fields.scroller",
-      { oninput: update },
-      fields.map(({ label }) => label),
-    ),
-    problem,
-    answer,
-    curl.element,
+    "The answer follows as you type. Write values as your table does, or leave them empty.",
+    html("div.trial", html("div.answer", answer, problem), form.element, why),
+    folded("Ask the same from a program", curl.element),
   );
-}
-
-function fieldFor({ name, type, example, categories, distinct }) {
-  const isChoice = type === "category" && categories.length === distinct;
-  const input = isChoice
-    ? html(
-        "select",
-        ["", ...categories].map((value) => html("option", { value }, value)),
-      )
-    : html("input", { autocomplete: "off", spellcheck: "false" });
-  input.value = example ?? "";
-  function read() {
-    if (!input.value.trim()) return [name, null];
-    // Anything but a plain number goes as it was typed: the service knows units and separators.
-    const isPlain = type === "number" && /^-?\d+(\.\d+)?$/.test(input.value);
-    return [name, isPlain ? Number(input.value) : input.value];
-  }
-  return { label: html("label", html("span", { title: name }, name), input), read };
-}
-
-function verdict({
-  predictions: [prediction],
-  classes,
-  probabilities,
-  intervals,
-  warnings: given,
-}) {
-  if (!classes) {
-    const [low, high] = intervals[0].map((bound) => number(bound, 4));
-    const range = html("p.muted", `${100 * COVERAGE}% interval: ${low} to ${high}`);
-    return [html("div.odds", html("p.figure", number(prediction, 4)), range), warnings(given)];
-  }
-  const likeliest = classes
-    .map((label, at) => ({ label: String(label), share: probabilities[0][at] }))
-    .sort((a, b) => b.share - a.share)
-    .slice(0, MOST_CLASSES)
-    .map(({ label, share }) => [html("dt", label), html("dd.measure", bar(share), percent(share))]);
-  return [
-    html("div.odds", html("p.figure", String(prediction)), html("dl", likeliest)),
-    warnings(given),
-  ];
-}
-
-export function wholeFile(model) {
-  const query = optionsFor(model);
-  const outcome = html("div.stack", { role: "status" });
-  const problem = html("div.notice.problem", { role: "alert" });
-
-  async function predict(file) {
-    fill(outcome, html("p.muted", `Predicting for ${file.name}…`));
-    const sent = request("POST", "predict", { file, query, accept: "text/csv" });
-    const response = await sent.finally(() => fill(outcome));
-    const name = `${stemOf(file)}-predictions.csv`;
-    await download(response, name);
-    const given = JSON.parse(response.headers.get("Moonfit-Warnings"));
-    fill(outcome, html("p.muted", `Downloaded ${name}.`), warnings(given));
-  }
-
-  const onFile = (file) => attempt(problem, () => predict(file));
-  const zone = dropZone(
-    "Drop a table here, or choose a file",
-    "Its predictions download as CSV",
-    onFile,
-  );
-  return card("Predict for a whole file", null, zone, problem, outcome);
+  return { element, setCutOff };
 }

@@ -38,13 +38,14 @@ def guarded(tmp_path_factory, origins):
         yield server
 
 
+@pytest.mark.slow
 def test_the_page_asks_for_the_key_and_keeps_it_out_of_the_curl_line(page, guarded, tmp_path):
     page.goto(f"{guarded.url}/#models/penguins")
     dialog = page.get_by_role("dialog")
     press(dialog, "Not now")
     expect(page.get_by_role("alert")).to_contain_text("needs its key")
 
-    page.reload()
+    press(page, "Enter the key")
     for key, objection in [("a-guess", "not the service's key"), (PREDICT_KEY, "only predict")]:
         dialog.get_by_label("Key").fill(key)
         page.keyboard.press("Enter")
@@ -59,6 +60,7 @@ def test_the_page_asks_for_the_key_and_keeps_it_out_of_the_curl_line(page, guard
     assert json.loads(run_in_shell(line, tmp_path, api_key=MAIN_KEY))["model"] == "penguins"
 
 
+@pytest.mark.slow
 def test_the_manuals_script_runs_from_an_allowed_origin_and_no_other(page, guarded, origins):
     (script,) = re.findall(r"```js\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     script = script.replace("http://localhost:8000", guarded.url)
@@ -74,6 +76,7 @@ def test_the_manuals_script_runs_from_an_allowed_origin_and_no_other(page, guard
         page.evaluate(function)
 
 
+@pytest.mark.slow
 def test_the_reference_renders_offline_and_uploads_a_file(page, client, name):
     page.goto("/docs")
     route = page.locator(".opblock", has=page.locator('[data-path="/train"]'))

@@ -1,46 +1,120 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.app.web.steps import card, press, train_penguins
+from tests.app.web.steps import (
+    PHONE,
+    card,
+    customers,
+    download,
+    drop,
+    press,
+    train_penguins,
+    train_rows,
+)
+
+ROWS = customers(60)
 
 
-def test_versions_are_compared_promoted_exported_and_deleted(page, client, name):
-    train_penguins(client, name, preset="fast")
-    train_penguins(client, name, preset="fast", network='{"learning_rate": 1e-6}', promote=True)
+def version(page, number):
+    link = page.get_by_role("link", name=f"Version {number}", exact=True)
+    return card(page, "Versions").get_by_role("row").filter(has=link)
+
+
+def live_version(client, name):
+    return client.get(f"/models/{name}").json()["version"]
+
+
+def test_a_version_that_was_held_back_says_why_and_can_be_promoted(page, client, name):
+    train_rows(client, name, customers())
+    held = train_rows(client, name, customers(), network={"learning_rate": 1e-6}, note="A trial")
+    train_rows(client, name, customers(), target="fee")
     page.goto("/#models")
     page.get_by_role("link", name=name).click()
-    first, second = (card(page, "Versions").get_by_role("row", name=f"Version {n}") for n in "12")
-    expect(second).to_contain_text("live")
-    expect(first.locator("mark")).to_have_count(4)
-    expect(second.locator("mark")).to_have_count(0)
+    expect(version(page, 2)).to_contain_text("A trial")
+    expect(version(page, 2).get_by_role("cell").nth(1)).to_contain_text("left")
+    expect(version(page, 3).get_by_role("cell").nth(1)).to_contain_text("fee")
+    expect(card(page, "Versions").locator("mark")).to_have_count(0)
 
-    with page.expect_download() as saving:
-        press(first, "Export")
-    assert saving.value.suggested_filename == f"{name}-1.moonfit"
-    exported = client.get(f"/models/{name}/export?version=1").content
-    assert saving.value.path().read_bytes() == exported
+    version(page, 2).get_by_role("link").click()
+    standing = card(page, "Going live")
+    expect(standing).to_contain_text("This version was held back")
+    expect(standing).to_contain_text(held["held_back"])
+    rival = standing.get_by_role("row", name="The one then live")
+    expect(rival.locator("mark").first).to_have_text(f"{held['comparison']['live']['auc']:.3f}")
+    press(standing, "Promote")
+    expect(standing).to_contain_text("This version is live")
+    assert live_version(client, name) == 2
 
-    press(first, "Promote")
-    expect(first).to_contain_text("live")
-    assert client.get(f"/models/{name}").json()["version"] == 1
 
-    press(second, "Delete")
-    press(page.get_by_role("dialog"), "Delete")
-    expect(page.locator(".versions tbody tr")).to_have_count(1)
+def test_a_model_that_is_exported_and_deleted_comes_back_when_dropped(page, client, name):
+    train_rows(client, name, ROWS)
+    page.goto(f"/#models/{name}")
+    saved = download(page, "Export")
+    assert saved.suggested_filename == f"{name}-1.moonfit"
     press(page, "Delete model")
     press(page.get_by_role("dialog"), "Keep")
-    assert client.get(f"/models/{name}").json()["versions"] == [1]
-
+    assert live_version(client, name) == 1
     press(page, "Delete model")
     press(page.get_by_role("dialog"), "Delete")
     expect(page.get_by_role("heading", name="Models", exact=True)).to_be_visible()
-    assert client.get(f"/models/{name}").status_code == 404
 
     page.goto(f"/#models/{name}")
-    expect(page.get_by_role("alert")).to_contain_text("There is no model")
+    expect(page.get_by_role("alert")).to_have_text(f"There is no model '{name}'.See all models")
+    page.goto("/#table")
+    drop(page, page.locator("#source label"), saved.suggested_filename, saved.path().read_bytes())
+    expect(version(page, 2)).to_contain_text("Live")
+    drop(page, page.locator("body"), f"{name}-1 (1).moonfit", saved.path().read_bytes())
+    expect(version(page, 3)).to_contain_text("Promote")
+    assert live_version(client, name) == 2
 
 
+def test_a_second_tap_on_promote_meets_nothing_else(page, client, name):
+    for _ in range(4):
+        train_rows(client, name, ROWS, promote=True)
+    page.set_viewport_size(PHONE)
+    page.goto(f"/#models/{name}")
+    button = version(page, 1).locator(".promote")
+    button.scroll_into_view_if_needed()
+    box = button.bounding_box()
+    for _ in range(2):
+        page.mouse.click(box["x"] + 20, box["y"] + 10)
+        expect(button).to_have_text("Live")
+        assert button.bounding_box() == box
+    assert live_version(client, name) == 1
+
+
+def test_a_stale_tab_cannot_delete_the_last_version(page, client, name):
+    for promote in (True, False):
+        train_rows(client, name, ROWS, promote=promote)
+    page.goto(f"/#models/{name}")
+    press(version(page, 2), "Delete")
+    client.put(f"/models/{name}/live", json={"version": 2}).raise_for_status()
+    client.delete(f"/models/{name}?version=1").raise_for_status()
+    press(page.get_by_role("dialog"), "Delete")
+    expect(page.get_by_role("alert")).to_contain_text("is live")
+    expect(version(page, 1)).to_have_count(0)
+    assert live_version(client, name) == 2
+
+
+@pytest.mark.slow
+def test_a_damaged_version_is_flagged_among_many_and_can_be_deleted(page, server, name):
+    for _ in range(12):
+        train_rows(server.client, name, ROWS, promote=True)
+    (server.store / "versions" / name / "2.moonfit").write_bytes(b"damaged")
+    page.goto(f"/#models/{name}")
+    expect(version(page, 2).locator(".badge")).to_have_text("damaged")
+    expect(page.locator(".odds")).to_be_visible()
+    press(page, "Show older versions")
+    expect(page.locator(".versions tbody tr")).to_have_count(12)
+    expect(card(page, "Versions").locator("mark")).to_have_count(0)
+    press(version(page, 2), "Delete")
+    press(page.get_by_role("dialog"), "Delete")
+    expect(page.locator(".versions tbody tr")).to_have_count(11)
+
+
+@pytest.mark.slow
 def test_the_list_goes_on_past_its_first_page(page, client, name):
     for suffix in "ab":
         train_penguins(client, f"0-{name}-{suffix}", network=json.dumps({"epochs": 1}))
@@ -56,10 +130,11 @@ def test_the_list_goes_on_past_its_first_page(page, client, name):
     expect(page.locator(".listing a")).to_have_text([f"0-{name}-a", f"0-{name}-b"])
 
 
+@pytest.mark.slow
 def test_every_view_fits_a_phone(page, client, name):
     long_name = name + "_long" * 10
     train_penguins(client, long_name)
-    page.set_viewport_size({"width": 340, "height": 700})
+    page.set_viewport_size(PHONE)
     landmarks = {
         "table": "#sample",
         "models": ".listing",
@@ -69,4 +144,4 @@ def test_every_view_fits_a_phone(page, client, name):
     for view, landmark in landmarks.items():
         page.goto(f"/#{view}")
         expect(page.locator(landmark)).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 340, view
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], view

@@ -3,7 +3,8 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect
 
-from tests.server import eventually
+from tests.app.web.steps import PHONE
+from tests.server import eventually, is_gone
 
 # The share of points whose class is the colour painted under them.
 AGREEMENT = """boundary => {
@@ -20,12 +21,17 @@ AGREEMENT = """boundary => {
 
 
 @pytest.fixture
-def playground(page, client):
-    """The playground, whose test fails if it leaves the models any different."""
-    before = client.get("/models?limit=1000").json()
+def playground(page, server):
+    """The playground, whose test fails if anything was written to the store meanwhile."""
+
+    def last_change():
+        paths = [*server.store.glob("jobs"), *server.store.glob("models")]
+        return {path: path.stat().st_mtime_ns for path in paths}
+
+    before = last_change()
     page.goto("/#playground")
     yield page
-    assert client.get("/models?limit=1000").json() == before
+    assert last_change() == before
 
 
 def finished(page, count):
@@ -46,25 +52,25 @@ def rises(run):
 
 
 @pytest.mark.parametrize(
-    ("lesson", "at_most", "warning"),
+    ("lesson", "at_most", "moral"),
     [
-        ("A line is not enough", 0.65, "no better than the baseline"),
-        ("Rate too high", 0.93, "too high"),
-        ("Rate too low", 0.8, "too low"),
-        ("A bad local minimum", 0.8, None),
+        ("A line is not enough", 0.65, "straight line"),
+        pytest.param("Rate too high", 0.93, "never settles", marks=pytest.mark.slow),
+        pytest.param("Rate too low", 0.8, "too short", marks=pytest.mark.slow),
+        pytest.param("A bad local minimum", 0.8, "hollow", marks=pytest.mark.slow),
     ],
 )
-def test_a_lesson_shows_its_trouble_and_its_cure(playground, lesson, at_most, warning):
+def test_a_lesson_shows_its_trouble_and_its_cure(playground, lesson, at_most, moral):
     playground.get_by_role("button", name=lesson).click()
     trouble, cure = finished(playground, 2)
     assert accuracy(trouble) <= at_most
     assert accuracy(cure) >= 0.97
     assert (rises(trouble) >= 10) == (lesson == "Rate too high")
-    assert cure.get_by_label("Warnings").count() == 0
-    if warning:
-        assert warning in trouble.get_by_label("Warnings").inner_text()
+    assert moral in trouble.inner_text()
+    assert playground.get_by_label("Warnings").count() == 0
 
 
+@pytest.mark.slow
 def test_the_chosen_network_is_trained_and_its_boundary_parts_the_points(playground):
     playground.get_by_label("Spirals").check()
     playground.get_by_label("Activation").select_option("tanh")
@@ -79,11 +85,31 @@ def test_the_chosen_network_is_trained_and_its_boundary_parts_the_points(playgro
     assert run.locator(".boundary").evaluate(AGREEMENT) > 0.95
 
 
-def test_leaving_cancels_the_training(playground, client):
+def test_picture_and_controls_agree_after_back_and_are_in_view_together(playground):
+    playground.set_viewport_size(PHONE)
+    playground.get_by_label("XOR").check()
+    playground.get_by_label("Hidden layers").fill("5")
+    playground.keyboard.press("Tab")
+    points = playground.locator(".boundary svg").inner_html()
+    playground.goto("/health")
+    playground.go_back()
+    (run,) = finished(playground, 1)
+    expect(run).to_contain_text("Layers 2 → 5 → 1")
+    assert run.locator(".boundary svg").inner_html() == points
+    expect(playground.get_by_label("XOR")).to_be_checked()
+    expect(playground.get_by_label("Hidden layers")).to_have_value("5")
+
+    playground.get_by_label("Seed").focus()
+    expect(playground.get_by_label("Seed")).to_be_in_viewport()
+    expect(run.locator(".boundary")).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.slow
+def test_leaving_stops_the_training(playground, server):
     finished(playground, 1)
     playground.get_by_label("Epochs").fill("1000000")
     playground.keyboard.press("Tab")
-    expect(playground.locator(".run[aria-busy=true] polyline")).to_be_attached()
-    job = client.get("/jobs").json()["jobs"][0]["id"]
+    eventually(lambda: any(each.cpu_times().user > 1 for each in server.workers()))
+    busiest = max(server.workers(), key=lambda each: each.cpu_times().user)
     playground.goto("about:blank")
-    eventually(lambda: client.get(f"/jobs/{job}").json()["status"] == "cancelled")
+    eventually(lambda: is_gone(busiest), seconds=4)

@@ -1,20 +1,25 @@
-import csv
+"""From a file to a training: the preview, the form, and the job."""
+
 import json
 import random
 
-import openpyxl
+import pytest
 from playwright.sync_api import expect
 
-from tests.app.web.steps import card, choose_table, copy_curl, press, run_in_shell, train
+from tests.app.web.steps import (
+    card,
+    choose_table,
+    copy_curl,
+    customers,
+    drop,
+    press,
+    run_in_shell,
+    train,
+    train_penguins,
+    write_table,
+    write_workbook,
+)
 from tests.server import PENGUINS, eventually
-
-GENTOO = {"bill_length_mm": "48", "bill_depth_mm": "14.5", "flipper_length_mm": "220"}
-
-
-def write_table(path, rows):
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
-    return path
 
 
 def test_the_sample_becomes_a_model_by_keyboard_alone(page, client, name):
@@ -29,9 +34,10 @@ def test_the_sample_becomes_a_model_by_keyboard_alone(page, client, name):
     expect(page.locator("#outcome")).to_be_focused()
 
     model = client.get(f"/models/{name}").json()
+    expect(card(page, "How good it is")).to_contain_text("A strong model")
     accuracy = page.locator(".tiles > div").first
     expect(accuracy).to_contain_text(f"{model['metrics']['accuracy']:.1%}")
-    expect(accuracy).to_contain_text(f"baseline {model['baseline']['accuracy']:.1%}")
+    expect(accuracy).to_contain_text(f"By guessing{model['baseline']['accuracy']:.1%}")
     counts = [str(count) for row in model["metrics"]["confusion_matrix"] for count in row]
     expect(card(page, "Confusion matrix").locator("td")).to_have_text(counts)
     ranked = sorted(model["features"], key=lambda feature: -feature["importance"])
@@ -41,82 +47,145 @@ def test_the_sample_becomes_a_model_by_keyboard_alone(page, client, name):
     expect(page.get_by_text(f"{name} exists already")).to_be_visible()
 
 
-def test_a_model_answers_the_form_the_curl_line_and_a_file(page, name, tmp_path):
-    choose_table(page, PENGUINS)
-    train(page, name, "species")
-    form = card(page, "Try a prediction")
-    expect(form.locator(".figure")).to_be_visible()
-    for column, value in GENTOO.items():
-        form.get_by_label(column).fill(value)
-    expect(form.locator(".figure")).to_have_text("Gentoo")
-    assert json.loads(run_in_shell(copy_curl(page), tmp_path))["predictions"] == ["Gentoo"]
-
-    form.get_by_label("body_mass_g").fill("900000")
-    expect(form.get_by_label("Warnings")).to_contain_text("far outside")
-
-    strange = tmp_path / "new.csv"
-    strange.write_text(PENGUINS.read_text().replace("Torgersen", "Atlantis"))
-    files = card(page, "Predict for a whole file")
-    with page.expect_download() as saving:
-        files.locator("input").set_input_files(strange)
-    assert saving.value.suggested_filename == "new-predictions.csv"
-    rows = list(csv.DictReader(saving.value.path().read_text().splitlines()))
-    assert (len(rows), rows[0]["prediction"]) == (344, "Adelie")
-    expect(files.get_by_label("Warnings")).to_contain_text("island")
-
-
-def test_a_dropped_workbook_trains_a_regression(page, name, tmp_path):
-    book = openpyxl.Workbook()
-    for row in csv.reader(PENGUINS.read_text().splitlines()):
-        book.active.append(row)
-    book.save(path := tmp_path / "My Birds (2).xlsx")
+def test_a_workbooks_sheet_and_types_are_chosen_in_the_preview(page, client, tmp_path):
+    stock = [["shelf", "items"], *([at % 7, at * at] for at in range(30))]
+    clients = [["Clients, 2026"], [], *customers()]
+    book = write_workbook(tmp_path / "book.xlsx", Stock=stock, Clients=clients)
     page.goto("/")
-    dragged = page.evaluate_handle(
-        """([bytes, name]) => {
-            const data = new DataTransfer();
-            data.items.add(new File([new Uint8Array(bytes)], name));
-            return data;
-        }""",
-        [list(path.read_bytes()), path.name],
-    )
-    page.locator("#source .drop-zone").dispatch_event("drop", {"dataTransfer": dragged})
-    expect(page.get_by_text("344 rows, 8 columns")).to_be_visible()
-    expect(page.get_by_label("Model name")).to_have_value("my-birds-2")
+    drop(page, page.locator("#source label"), "ventes_été (2).xlsx", book.read_bytes())
+    expect(page.get_by_label("Model name")).to_have_value("ventes_ete-2")
+    page.get_by_label("Sheet").select_option("Clients")
+    expect(page.locator("#plan")).to_contain_text("one of 2 classes for “left”")
+    expect(card(page, "Preview")).to_contain_text("The header is row 3")
+    *inputs, left = map(str, customers()[1])
+    expect(page.locator("#grid tbody tr").first.locator("td")).to_have_text([left, *inputs])
 
-    page.get_by_text("More options").click()
-    page.get_by_role("checkbox", name="year").check()
-    page.get_by_label("Model name").fill(name)
-    press(page, "body_mass_g")
+    page.get_by_label("Type of age").select_option("Leave out")
+    expect(card(page, "Preview")).to_contain_text("You left it out.")
+    page.get_by_label("Type of fee").select_option("Category")
+    page.get_by_label("Column to predict").select_option("plan")
+    page.get_by_label("Preset").select_option("fast")
     press(page, "Train")
-    expect(card(page, "Predicted against actual").locator("circle")).to_have_count(200)
-    expect(page.locator(".report > .warnings")).to_contain_text("no label in 2")
-    expect(card(page, "Columns").get_by_role("row", name="year")).to_contain_text("ignored")
-    expect(page.get_by_text("90% interval")).to_be_visible()
+    expect(page.locator(".report")).to_contain_text("Predicts plan, from 240 rows")
+    types = {f["name"]: f["type"] for f in client.get("/models/ventes_ete-2").json()["features"]}
+    assert (types["age"], types["fee"]) == ("ignored", "category")
 
 
-def test_a_refusal_is_explained_and_the_form_still_works(page, name, tmp_path):
-    rows = [["size", "kind"], *([size, f"kind {size // 10}"] for size in range(150))]
-    choose_table(page, write_table(tmp_path / "kinds.csv", rows))
-    train(page, name, "colour")
-    expect(page.get_by_role("alert")).to_contain_text("colour")
-    train(page, name, "kind")
-    expect(card(page, "Commonest mistakes")).to_contain_text("Among 15 classes")
+def test_a_wrong_file_or_target_is_explained_in_the_pages_words(page, tmp_path):
+    page.goto("/")
+    drop(page, page.locator("#source label"), "photo.png", b"\x89PNG" + bytes(99))
+    expect(page.get_by_role("alert")).to_contain_text("is an image. Choose a table")
+    expect(page.get_by_role("button", name="Try a sample")).to_be_visible()
+
+    page.locator("#source input").set_input_files(write_table(tmp_path / "a.csv", customers()))
+    expect(page.locator("#plan")).to_contain_text("“left”")
+    page.get_by_label("Column to predict").select_option("customer")
+    expect(page.get_by_role("alert")).to_contain_text("“Column to predict”")
+    assert "`" not in page.locator("main").inner_text()
+    page.get_by_label("Column to predict").select_option("fee")
+    expect(page.locator("#plan")).to_contain_text("a number for “fee”")
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
-def test_a_training_shows_its_curve_and_can_be_cancelled(page, client, name):
+def test_a_training_outlasts_a_reload_and_a_lost_connection(page, client, name):
     def prolong(route):
         route.continue_(url=route.request.url + '&network={"epochs":1000000}')
 
     page.route("**/train?*", prolong)
     choose_table(page, PENGUINS)
     train(page, name, "species")
-    expect(page.locator("#training polyline")).to_be_attached()
+    expect(page.locator("#stage")).to_have_text(f"Training {name}")
+    page.reload()
+    expect(page.locator("#live polyline")).to_be_attached()
     eventually(lambda: 0 < page.locator("progress").evaluate("bar => bar.position") < 1)
+
+    page.context.set_offline(True)
+    expect(page.locator("#stage")).to_contain_text("does not answer")
     press(page, "Cancel")
+    page.context.set_offline(False)
     expect(page.get_by_role("alert")).to_have_text("The training was cancelled.")
     jobs = client.get("/jobs").json()["jobs"]
     assert [job["status"] for job in jobs if job["model"] == name] == ["cancelled"]
+
+
+@pytest.mark.slow
+def test_a_failure_shows_in_every_view_until_it_is_closed(page, name, tmp_path):
+    choose_table(page, write_table(tmp_path / "a.csv", customers()))
+    train(page, name, "customer")
+    page.get_by_role("link", name="Models").click()
+    failure = page.locator("#job").get_by_role("alert")
+    expect(failure).to_contain_text("customer")
+    page.reload()
+    page.get_by_role("link", name="Your table").click()
+    expect(failure).to_contain_text("customer")
+    press(page, "Close")
+    expect(failure).to_be_hidden()
+
+
+def test_the_report_tells_what_has_become_of_its_version(page, client, name, tmp_path):
+    def return_to_the_report():
+        page.goto("/#models")
+        page.goto("/#table")
+
+    choose_table(page, PENGUINS)
+    train(page, name, "species")
+    expect(page.locator("#outcome .badge").last).to_have_text("live")
+    train_penguins(client, name, promote=True)
+    return_to_the_report()
+    expect(page.locator("#outcome .badge").last).to_have_text("not live")
+    assert json.loads(run_in_shell(copy_curl(page), tmp_path))["version"] == 1
+
+    client.delete(f"/models/{name}?version=1").raise_for_status()
+    return_to_the_report()
+    expect(page.locator("#outcome")).to_have_text(f"Version 1 of {name} has been deleted.")
+
+
+@pytest.mark.slow
+def test_among_74_columns_any_is_found_and_those_that_matter_lead(page, client, name, tmp_path):
+    chance = random.Random(0)
+    header = [*(f"Part_{at}" for at in range(71)), "Sale_Price", "Longitude", "Latitude"]
+    rows = [[round(chance.random(), 4) for _ in header] for _ in range(600)]
+    rows = [[*row[:71], 1000 * row[41], *row[72:]] for row in rows]
+    choose_table(page, write_table(tmp_path / "houses.csv", [header, *rows]))
+    target = page.get_by_label("Column to predict")
+    expect(target).to_have_value("Sale_Price")
+    assert target.locator("option").all_text_contents()[1:] == header
+    page.get_by_label("Find a column").fill("part 37")
+    expect(page.locator("#grid th strong")).to_have_text(["Part_37"])
+
+    train(page, name, "Sale_Price", "fast")
+    form = card(page, "Try a prediction")
+    expect(form.locator("label").first).to_have_text("Part_41")
+    form.get_by_text("64 more columns").click()
+    last = form.locator("label").last.inner_text()
+    form.get_by_label("Find a column").fill(last)
+    expect(form.get_by_label(last, exact=True)).to_be_visible()
+    assert form.locator("details label:visible").count() < 12
+    sample = client.get(f"/models/{name}").json()["sample"]
+    expect(card(page, "Predicted against actual").locator("circle")).to_have_count(len(sample))
+
+
+@pytest.mark.slow
+def test_more_options_reach_the_service(page, client, name, tmp_path):
+    choose_table(page, write_table(tmp_path / "a.csv", customers()))
+    page.get_by_text("More options").click()
+    page.get_by_label("Class to look for").select_option("no")
+    page.get_by_label("Order in time").select_option("age")
+    page.get_by_label("Column with stand-in values").select_option("fee")
+    page.get_by_label("Values that mean missing").fill("10; 11")
+    page.get_by_label("Go live").select_option("Not yet")
+    page.get_by_label("Note").fill("First try")
+    page.get_by_label("Model name").fill(name)
+    press(page, "Train")
+    expect(card(page, "Going live")).to_contain_text("not live")
+    model = client.get(f"/models/{name}").json()
+    assert (model["positive"], model["note"]) == ("no", "First try")
+    (fee,) = (each for each in model["features"] if each["name"] == "fee")
+    assert fee["gap_values"] == ["10", "11"]
+
+    verdict = card(page, "How good it is")
+    expect(verdict).to_contain_text("Measured on rows that are later, by “age”")
+    expect(verdict).to_contain_text(f"On random rows{model['other_metrics'][0]['auc']:.3f}")
 
 
 def test_a_tables_text_is_neither_markup_nor_shell(page, name, tmp_path):
@@ -129,6 +198,7 @@ def test_a_tables_text_is_neither_markup_nor_shell(page, name, tmp_path):
     form = card(page, "Try a prediction")
     form.get_by_label(column).select_option(values[0])
     expect(form.locator(".figure")).to_have_text(labels[0])
+    expect(card(page, "Reasons")).to_contain_text(column)
     expect(page.locator("main").locator("img, b, i, u")).to_have_count(0)
     assert json.loads(run_in_shell(copy_curl(page), tmp_path))["predictions"] == labels[:1]
     assert not (tmp_path / "made").exists()

@@ -1,0 +1,69 @@
+// Whether the model is good, and the scores that say so.
+
+import { folded, html } from "../dom.js";
+import { amount, percent } from "../format.js";
+import { metricsOf, rowsOf, score } from "../metrics.js";
+
+const MOST_TILES = 4;
+// Rules of thumb: the least AUC, or R², that earns each word.
+const GRADES = [
+  { title: "A strong model", tone: "good", auc: 0.9, r2: 0.8 },
+  { title: "A useful model", tone: "good", auc: 0.7, r2: 0.4 },
+];
+const WEAK = { title: "A weak model, though better than guessing", tone: "fair" };
+
+export function verdict(model) {
+  const { title, tone } = grade(model);
+  const tiles = metricsOf(model).map((metric) => tile(metric, model));
+  return html(
+    "section.card.stack.verdict",
+    { "aria-label": "How good it is" },
+    html("header", html(`h2.${tone}`, title), html("p", evidence(model))),
+    html("dl.tiles", tiles.slice(0, MOST_TILES)),
+    tiles.length > MOST_TILES && folded("More scores", html("dl.tiles", tiles.slice(MOST_TILES))),
+    html("p.muted", provenance(model)),
+  );
+}
+
+function grade({ task, metrics, beats_baseline, warnings }) {
+  if (!beats_baseline) return { title: "No better than guessing", tone: "bad" };
+  if (warnings.some(({ code }) => code === "target_leak"))
+    return { title: "Perhaps too good to be true: see the warning below", tone: "fair" };
+  if (metrics.measured_on === "training")
+    return { title: "Not tested on new rows, so these scores flatter it", tone: "fair" };
+  const key = task === "regression" ? "r2" : "auc";
+  return GRADES.find((least) => metrics[key] >= least[key]) ?? WEAK;
+}
+
+function evidence({ classes, metrics, baseline }) {
+  if (!classes)
+    return `Its answers are off by ${amount(metrics.mae)} on average. Always guessing the mean would be off by ${amount(baseline.mae)}.`;
+  const right = `It is right for ${percent(metrics.accuracy)} of rows. Always guessing the commonest class would be right for ${percent(baseline.accuracy)}.`;
+  const isShy = metrics.thresholds && metrics.recall < 0.5 && metrics.auc > 0.6;
+  return isShy
+    ? `${right} It ranks rows better than it labels them, so choose a cut-off below.`
+    : right;
+}
+
+function provenance({ metrics, other_metrics }) {
+  const others = other_metrics
+    .map(rowsOf)
+    .map(({ brief, full }) => ` “On ${brief}” is for ${full}.`);
+  return [`Measured on ${rowsOf(metrics).full}.`, others];
+}
+
+function tile(metric, { metrics, other_metrics, baseline }) {
+  const beside = (label, scores) => html("dd.beside", html("span", label), score(metric, scores));
+  return html(
+    "div",
+    html("dt", metric.label),
+    html(
+      "dd.figure",
+      score(metric, metrics),
+      other_metrics.length > 0 && html("small", `on ${rowsOf(metrics).brief}`),
+    ),
+    other_metrics.map((scores) => beside(`On ${rowsOf(scores).brief}`, scores)),
+    beside("By guessing", baseline),
+    html("dd.meaning", metric.meaning),
+  );
+}
