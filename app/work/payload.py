@@ -1,7 +1,7 @@
 """A request's body and query, opened only as far as a task needs."""
 
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, TypeVar
 
@@ -116,10 +116,10 @@ class Payload:
         return tables.read_json(self.fields["X"], options.columns, limits, source)
 
     def labels(self) -> list[Any] | None:
-        labels = plain(self.fields.get("y"))
-        if not isinstance(labels, list | None):
+        labels = self.fields.get("y")
+        if not isinstance(labels, simdjson.Array | None):
             raise BadInput("invalid_option", "`y` must be a list, with one label for each row.")
-        return labels
+        return None if labels is None else plain_cells(labels)
 
     def _parse(self) -> dict[str, Any]:
         advice = ""
@@ -163,9 +163,15 @@ def members(document: Any) -> dict[str, Any]:
         raise BadInput("invalid_json", "A field's name holds a NUL character.") from None
 
 
-def plain(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     # Not simdjson's own conversion, which overruns its buffer on an array of over 2**24 items.
     return orjson.loads(value.mini) if isinstance(value, CONTAINERS) else value
+
+
+def plain_cells(cells: Iterable[Any]) -> list[Any]:
+    """Lists and objects among them, which will be refused, are not built: one stands for all."""
+    nested: list[Any] = []
+    return [nested if isinstance(cell, CONTAINERS) else cell for cell in cells]
 
 
 def plain_options(fields: Mapping[str, Any], but: str | None = None) -> dict[str, Any]:
@@ -182,7 +188,7 @@ def plain_options(fields: Mapping[str, Any], but: str | None = None) -> dict[str
                     f"`{name[:64]}` takes the options past their limit of {MAX_OPTION_ITEMS:,} "
                     f"items or {MAX_OPTION_BYTES:,} bytes.",
                 )
-    return {name: value if name == but else plain(value) for name, value in fields.items()}
+    return {name: value if name == but else _plain(value) for name, value in fields.items()}
 
 
 def validate(kind: type[Model], given: Mapping[str, Any]) -> Model:

@@ -3,7 +3,9 @@
 import math
 import re
 import struct
-from typing import Annotated, Any
+from contextlib import suppress
+from itertools import chain
+from typing import Annotated, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +16,7 @@ from app import tables
 from app.errors import BadInput
 from app.limits import Limits
 from app.tables.sheet import Header, check_size
-from app.work.payload import Payload, members, parse_json, plain, plain_options, validate
+from app.work.payload import Payload, members, parse_json, plain_cells, plain_options, validate
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 DTYPES: dict[str, np.dtype[Any]] = {
@@ -106,7 +108,7 @@ def _decode(tensor: Input, binary: memoryview | None) -> NDArray[Any]:
         if binary is None:
             return _from_json(tensor.data).reshape(tensor.shape)
         if tensor.datatype == "BYTES":
-            return np.array(_texts(binary), object).reshape(tensor.shape)
+            return np.array(_texts(binary, math.prod(tensor.shape)), object).reshape(tensor.shape)
         return np.frombuffer(binary, dtype).reshape(tensor.shape)
     except (ValueError, struct.error):
         raise BadInput(
@@ -117,24 +119,25 @@ def _decode(tensor: Input, binary: memoryview | None) -> NDArray[Any]:
 
 
 def _from_json(data: Any) -> NDArray[Any]:
-    if not isinstance(data, Array):
+    if not isinstance(data, Array) or not len(data):
         raise ValueError("no data")
-    if len(data) and not isinstance(data[0], Array):
-        try:
+    if not isinstance(data[0], Array):
+        with suppress(TypeError):  # text, booleans or gaps
             return np.frombuffer(data.as_buffer(of_type="d"))
-        except TypeError:  # text, booleans or gaps
-            pass
-    return np.array(plain(data), object)
+        return np.fromiter(plain_cells(data), object)
+    if len({len(row) if isinstance(row, Array) else None for row in data}) > 1:
+        raise ValueError("the rows differ in length")
+    return np.fromiter(plain_cells(chain.from_iterable(cast(Any, data))), object)
 
 
-def _texts(binary: memoryview) -> list[str]:
+def _texts(binary: memoryview, count: int) -> list[str]:
     texts, end = [], 0
-    while end < len(binary):
+    for _ in range(count):
         start = end + TEXT_LENGTH.size
         end = start + TEXT_LENGTH.unpack_from(binary, end)[0]
         texts.append(str(binary[start:end], "utf-8"))
-    if end > len(binary):
-        raise ValueError("the last text is cut short")
+    if end != len(binary):
+        raise ValueError("the texts end before their bytes do, or after")
     return texts
 
 
