@@ -76,3 +76,21 @@ def test_partial_dependence_follows_the_true_curve(known):
     curve = what_if(model, table, 1, values).mean(axis=0)[:, 0]
     assert curve == pytest.approx(values**2 + curve[3], abs=0.4)
     assert (table.values == before).all()
+
+
+@pytest.mark.parametrize(
+    ("part", "spoil"),
+    [
+        ("stand_in_cells", lambda cells: cells + 10),
+        ("columns.typical", lambda cells: cells - 10),
+        ("columns.counts", lambda counts: counts * 0),
+        ("accounts.0.typical", lambda label: label + 3),
+        ("positive", lambda positive: positive + 2),
+    ],
+)
+def test_a_stored_profile_that_does_not_suit_its_model_is_refused(part, spoil):
+    model, _ = fit(*mixed(60, classes=3), network={"epochs": 1})
+    arrays, name = core.to_arrays(model), f"model.profile.{part}"
+    assert core.from_arrays(arrays).profile.trials == model.profile.trials
+    with pytest.raises(ValueError, match="profile"):
+        core.from_arrays(arrays | {name: np.asarray(spoil(arrays[name]))})
