@@ -58,7 +58,9 @@ class ArrowCells:
         if pa.types.is_temporal(values.type):
             values = values.cast(pa.string())
         cells = values.to_pylist()
-        if cells and isinstance(cells[0], bytes):
+        if pa.types.is_fixed_size_binary(values.type):  # such as a UUID
+            cells = [cell.hex() for cell in cells]
+        elif pa.types.is_binary(values.type):
             cells = [cell.decode(errors="backslashreplace") for cell in cells]
         return cells + [None] * int(used[-1]), codes
 

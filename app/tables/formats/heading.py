@@ -38,7 +38,6 @@ def find_heading(head: Sequence[Row], hints: Hints) -> Heading:
     """The first row that names the wanted columns, or else the first that looks like a table's."""
     sought = _folded(hints.wanted if hints.header is not False else ())
     filled = [len(row) - row.count("") - row.count(None) for row in head]
-    # A first row of data may have many gaps, and must not pass for a title.
     enough = max(filled, default=0) // 2 if hints.header is not False else 0
     best, found = (0, False), None
     for index, row in enumerate(head):
@@ -54,7 +53,11 @@ def find_heading(head: Sequence[Row], hints: Hints) -> Heading:
     is_header = hints.header
     if is_header is None:
         is_header = best[0] > 0 or not _is_data(head[found], head[found + 1 :], hints)
-    return Heading(best[0], found + 1, head[found]) if is_header else Heading(0, found, None)
+    if is_header:
+        return Heading(best[0], found + 1, head[found])
+    # A first row of data may have many gaps, and must not pass for a title.
+    data = (at for at, row in enumerate(head[:found]) if _is_data(row, [], hints))
+    return Heading(0, next((at for at in data if len(head[at]) == len(head[found])), found), None)
 
 
 def is_blank(row: Row) -> bool:

@@ -48,20 +48,15 @@ class _Source:
 
     def __init__(self, data: bytes, limits: Limits) -> None:
         # As nanoseconds, INT96 would wrap around after the year 2262.
-        self._open = partial(
-            pq.ParquetFile, pa.BufferReader(data), coerce_int96_timestamp_unit="us"
-        )
-        file = self._open()
-        self._metadata, self.schema = file.metadata, file.schema_arrow
+        opened = partial(pq.ParquetFile, pa.BufferReader(data), coerce_int96_timestamp_unit="us")
+        self._spelled = file = opened()
+        # Text stays a dictionary: spelled out, a long value that repeats could fill any memory.
+        self._compact = opened(metadata=file.metadata, read_dictionary=range(len(file.schema)))
+        self.schema = file.schema_arrow
         self.groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
         self.height = sum(group.num_rows for group in self.groups)
         self._leaves = {leaf.path: (at, leaf) for at, leaf in enumerate(file.schema)}
         self._limits, self._spent = limits, 0
-        # Text stays a dictionary: spelled out, a long value that repeats could fill any memory.
-        self._compact = self._open(
-            metadata=self._metadata, read_dictionary=list(range(len(file.schema)))
-        )
-        self._spelled = file
 
     def spend(self, size: int) -> None:
         self._spent += size
@@ -72,15 +67,15 @@ class _Source:
             index, leaf = self._leaves[field.name]
             if leaf.physical_type == "FIXED_LEN_BYTE_ARRAY":  # even a null takes its full length
                 self.spend(leaf.length * self.height)
-            encodings = " ".join(e for group in self.groups for e in group.column(index).encodings)
-            if "BYTE_ARRAY" in encodings:  # Arrow makes no dictionary of the delta encodings
-                column = self._in_batches(index)
-            else:
+            try:
                 column = self._compact.reader.read_all([index], use_threads=False).column(0)
-            column.validate()
+            except OSError:  # Arrow makes no dictionary of text in the delta encodings
+                column = self._in_batches(index)
+            column = _simplified(column)
+            column.validate(full=True)
             if len(column) != self.height:
                 raise ValueError("its rows are not as many as the file says")
-            return _simplified(column)
+            return column
 
     def _in_batches(self, index: int) -> pa.ChunkedArray:
         chunks = []

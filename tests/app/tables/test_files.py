@@ -6,6 +6,7 @@ import io
 import json
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import pyarrow as pa
 import pytest
@@ -246,8 +247,9 @@ def test_csv_replies_say_where_each_row_stood_and_run_no_formula(service):
         (time(10, 30), {}, "10:30:00"),
         ("Köln", {"use_dictionary": False, "column_encoding": {"a.b": "DELTA_BYTE_ARRAY"}}, "Köln"),
         (b"\xff\x00k", {}, "\\xff\x00k"),
+        (UUID("ab" * 16), {}, "ab" * 16),
     ],
-    ids=["int96", "duration", "time", "delta", "bytes"],
+    ids=["int96", "duration", "time", "delta", "bytes", "uuid"],
 )
 def test_a_parquet_cell_loses_nothing(service, cell, options, read):
     file = as_parquet([{"a.b": cell, "a": [1]}, {"a.b": None, "a": None}], **options)

@@ -72,6 +72,8 @@ LAID_OUT = {
         [summary("Grand Total", ROWS)],
     ),
     "spaced out": report(lambda name, rows: [summary(f"Summe {name}", rows), ["", "", ""], []]),
+    "other figures": report(lambda name, _: [[f"{name} Total", 1, 1]]),
+    "no titles": report(lambda _, rows: [summary("", rows)]),
     "header again": report(lambda *_: [HEADER]),
     "files joined": report(lambda *_: [["\ufeffregion", "staff", "sales"]]),
     "row names": csv([HEADER, *([f'"{at}"', *row] for at, row in enumerate(ROWS))]),
@@ -117,6 +119,23 @@ def test_a_category_that_sounds_like_a_total_is_data(rng, seed):
     kinds = ["Total loss", "average", "dent", "scratch"]
     rows = [[kinds[at % 4], 2024, rng.randint(1, 999)] for at in range(rng.randint(12, 60))]
     assert cells(read(csv([HEADER, *rows]))) == rows
+
+
+@settings(max_examples=100)
+@given(st.integers(0, 10**6))
+def test_grades_and_reviews_are_no_summaries(seed):
+    rng = random.Random(seed)
+    marks = [rng.randint(1, 5) for _ in range(40)]
+    grades = [[["bad", "poor", "average", "good", "top"][mark - 1], mark] for mark in marks]
+    reviews = [
+        [f"{rng.choice(['total', 'fine', 'mean', 'ok'])} {at}", m] for at, m in enumerate(marks)
+    ]
+    for rows in (grades, reviews):
+        assert read(csv([["said", "sales"], *rows, ["top", 5]])).height == 41
+
+
+def test_a_first_row_with_many_gaps_is_no_title():
+    assert read("Sales\n1,,\n1,2,3\n4,5,6\n").row_numbers().tolist() == [2, 3, 4]
 
 
 @pytest.mark.parametrize("last", ["average,44", "average,25", "Total,44"])
