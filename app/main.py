@@ -9,11 +9,11 @@ from starlette.middleware.cors import CORSMiddleware
 from app import __version__
 from app.api import columns, documentation, models, operations, predict, train, v2
 from app.api.access import Access
-from app.api.express import Express
 from app.api.gateway import Gateway, problem_response, route_path
 from app.api.page import add_docs, add_page
 from app.api.proxies import without_final_slash
 from app.api.service import Service
+from app.api.wire.express import Express
 from app.errors import problem_json
 from app.settings import Settings
 from app.work import tensors

@@ -33,8 +33,8 @@ def serve(**flags: object) -> None:
 
     import uvicorn
 
-    from app.api.crowd import Crowd
-    from app.api.express_connection import ExpressConnection
+    from app.api.wire.crowd import Crowd
+    from app.api.wire.express_connection import ExpressConnection
     from app.main import create_app
     from app.metrics import SHARED_FOLDER
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from platformdirs import user_data_dir
 from starlette.types import Scope
 
-from app.api import sockets
-from app.api.connection import KNOWN
+from app.api.wire import sockets
+from app.api.wire.connection import KNOWN
 from app.errors import Forbidden, Unauthorized
 from app.settings import Settings
 from app.store.folder import Folder

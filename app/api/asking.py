@@ -55,13 +55,16 @@ class Answerer:
         self._models, self._helpers, self._limits = models, helpers, limits
         lowered = {key: min(most, getattr(limits, key)) for key, most in INLINE_LIMITS.items()}
         self._inline_limits = limits.model_copy(update=lowered)
+        self._turn = asyncio.Lock()
 
     async def answer(self, request: Request, payload: Payload, asked: Asked) -> Response:
         """Answer in this process if that is cheap, and otherwise in a worker."""
+        payload.forget()  # it may have to wait
         [reply] = [None] if payload.is_large else await self.at_once(asked, [payload])
         if isinstance(reply, Problem):
             raise reply
         if reply is None:
+            payload.forget()
             loaded = await self._models.get(asked.model, asked.version)
             question, arguments = asked.question(loaded), (loaded, *asked.arguments)
             sent = _sent_by(self._helpers, payload, asked.kind, arguments, self._limits)
@@ -77,6 +80,9 @@ class Answerer:
     ) -> list[Reply | Problem | None]:
         """Answer requests with one prediction. None is for one that must go to a worker."""
         question = asked.question(await self._models.get(asked.model, asked.version))
+        # One batch to a turn of the event loop, so that a queue of them keeps no probe waiting.
+        await self._turn.acquire()
+        asyncio.get_running_loop().call_soon(self._turn.release)
         most_passes = max(THREAD_PASSES, INLINE_WORK // question.cost)
         most_rows = min(question.rows_in_a_piece, most_passes // question.passes)
         replies: list[Reply | Problem | None] = [None] * len(payloads)

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Request, Response
 from app.api import body
 from app.api.asking import Asked, Kind
 from app.api.documentation import FILE, EvaluateReply, PredictReply, takes_table
-from app.api.express import Lane
 from app.api.reports import DriftReply, EffectsReply
 from app.api.service import ModelName, Service, Services, service_of
+from app.api.wire.express import Lane
 from app.work.drift import Drift
 from app.work.effects import Effects
 from app.work.options import DriftOptions, EffectsOptions, EvaluateOptions, PredictOptions

@@ -11,8 +11,8 @@ from app import __version__
 from app.api import body
 from app.api.asking import Asked
 from app.api.documentation import errors, json_body, query_schemas
-from app.api.express import Lane
 from app.api.service import Service, Services, service_of
+from app.api.wire.express import Lane
 from app.store.modelfile import Loaded
 from app.work import inference, tensors
 from app.work.options import ModelVersion, Options

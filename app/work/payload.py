@@ -56,8 +56,12 @@ class Payload:
         """A copy with nothing parsed yet, which can therefore be pickled."""
         return replace(self, body=body)
 
-    def close(self) -> None:
+    def forget(self) -> None:
+        """Drop what was parsed, which takes several times the body's memory."""
         self._fields = None
+
+    def close(self) -> None:
+        self.forget()
         if not isinstance(self.body, bytes):
             self.body.close()
 

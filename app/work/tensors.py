@@ -106,7 +106,7 @@ def _decode(tensor: Input, binary: memoryview | None) -> NDArray[Any]:
         raise BadInput("bad_tensor", f"A tensor's datatype must be one of {', '.join(DTYPES)}.")
     try:
         if binary is None:
-            return _from_json(tensor.data).reshape(tensor.shape)
+            return _from_json(tensor.data, math.prod(tensor.shape)).reshape(tensor.shape)
         if tensor.datatype == "BYTES":
             return np.array(_texts(binary, math.prod(tensor.shape)), object).reshape(tensor.shape)
         return np.frombuffer(binary, dtype).reshape(tensor.shape)
@@ -118,9 +118,9 @@ def _decode(tensor: Input, binary: memoryview | None) -> NDArray[Any]:
         ) from None
 
 
-def _from_json(data: Any) -> NDArray[Any]:
-    if not isinstance(data, Array) or not len(data):
-        raise ValueError("no data")
+def _from_json(data: Any, count: int) -> NDArray[Any]:
+    if not isinstance(data, Array) or not 0 < len(data) <= count:
+        raise ValueError("no data, or too much")
     if not isinstance(data[0], Array):
         with suppress(TypeError):  # text, booleans or gaps
             return np.frombuffer(data.as_buffer(of_type="d"))

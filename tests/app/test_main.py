@@ -8,7 +8,7 @@ import pytest
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.testclient import TestClient
 
-from app.api.express import Express, Lane
+from app.api.wire.express import Express, Lane
 from app.main import create_app
 from app.settings import Settings
 from tests.samples import predict, quick, train

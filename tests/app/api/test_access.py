@@ -7,7 +7,7 @@ import httpx
 import psutil
 import pytest
 
-from app.api import sockets
+from app.api.wire import sockets
 from tests.samples import ok, predict, problem, quick, train
 from tests.server import eventually
 

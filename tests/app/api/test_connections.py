@@ -85,6 +85,14 @@ def test_a_pipeline_is_answered_as_far_as_its_limit_and_then_closed(server):
     assert 60 < all_replies(connect(server, HEALTH * 500)).count(b"200 OK") < 500
 
 
+def test_a_client_that_leaves_its_pipeline_causes_no_fault(server, client, model):
+    body = json.dumps({"model": model, "X": [[0, 1]] * 100_000}).encode()
+    with connect(server, post(body, b"X-Request-Id: left\r\n") + HEALTH) as connection:
+        connection.recv(1)
+    eventually(lambda: '"request_id":"left"' in server.log)
+    assert '"request_id":"left","exception"' not in server.log
+
+
 def test_an_offer_of_http2_is_declined_and_the_body_is_read(server, client, model):
     body = json.dumps({"model": model, "X": [[0, 1]]}).encode()
     sent = post(body, UPGRADE) * 2 + post(body, b"Connection: close\r\n")

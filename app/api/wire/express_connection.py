@@ -8,10 +8,10 @@ from fastapi import Response
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCycle
 
 from app.api.body import IN_MEMORY_BYTES
-from app.api.connection import Connection
-from app.api.express import Express, Way
 from app.api.request_log import CLIENT_LEFT
 from app.api.service import Service
+from app.api.wire.connection import Connection
+from app.api.wire.express import Express, Way
 from app.work.replies import Reply
 
 REPLY = STATUS_LINE[200] + b"%scontent-length: %d\r\nx-request-id: %s\r\n%s\r\n%s"
@@ -20,8 +20,7 @@ REPLY = STATUS_LINE[200] + b"%scontent-length: %d\r\nx-request-id: %s\r\n%s\r\n%
 class ExpressConnection(Connection):
     _way: Way | None = None  # of the last request, and what it was found for
     _head_key: object = None
-    _riding: RequestResponseCycle  # at most one at a time: any that follow wait in the pipeline
-    _is_gathering = False  # its body
+    _is_gathering = False  # the body of the current request
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -41,7 +40,7 @@ class ExpressConnection(Connection):
             self._head_key, self._way = key, self._express.way_for(scope)
         is_held_up = cycle.waiting_for_100_continue or self.flow.write_paused
         if self._way and 0 < length <= self._longest and cycle.more_body and not is_held_up:
-            self._riding, self._is_gathering = cycle, True
+            self._current, self._is_gathering = cycle, True
             self._request_id, self._started = request_id, perf_counter()
         else:
             super()._start_asgi_task(cycle, app)
@@ -49,14 +48,14 @@ class ExpressConnection(Connection):
     def on_body(self, body: bytes) -> None:
         if self._is_gathering:
             self._head_bytes = 0
-            self._riding.body += body
+            self._current.body += body
         else:
             super().on_body(body)
 
     def on_message_complete(self) -> None:
         if self._is_gathering and self._way:
-            self._is_gathering = self._riding.more_body = False
-            self._express.add(self, self._way, bytes(self._riding.body))
+            self._is_gathering = self._current.more_body = False
+            self._express.add(self, self._way, bytes(self._current.body))
         else:
             super().on_message_complete()
 
@@ -70,11 +69,11 @@ class ExpressConnection(Connection):
 
     def hand_over(self) -> None:
         self._is_gathering = False
-        self._riding.message_event.set()
-        super()._start_asgi_task(self._riding, self.app)
+        self._current.message_event.set()
+        super()._start_asgi_task(self._current, self.app)
 
     def deliver(self, reply: Reply) -> None:
-        cycle, request_id = self._riding, self._log.id_for(self._request_id)
+        cycle, request_id = self._current, self._log.id_for(self._request_id)
         status = CLIENT_LEFT if self.transport.is_closing() else 200
         route, path = cast(Way, self._way).route, cycle.scope["path"]
         self._log.add(route, "POST", path, request_id, status, perf_counter() - self._started)

@@ -5,9 +5,13 @@ from typing import Any, cast
 
 import httptools
 import orjson
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
-from app.api.crowd import Crowd
+from app.api.wire.crowd import Crowd
 from app.errors import problem_json
 
 KNOWN = "moonfit.known"  # in the scope: a dictionary that lasts as long as the connection
@@ -19,6 +23,8 @@ REFUSAL = (
 
 
 class Connection(HttpToolsProtocol):
+    _current: RequestResponseCycle  # being answered, while `cycle` may be the last of a pipeline
+
     def __init__(self, *arguments: Any, crowd: Crowd, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._crowd = crowd
@@ -33,6 +39,9 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._crowd.leave(self)
+        if self.pipeline:  # Uvicorn tells only the last
+            self._current.disconnected = True
+            self._current.message_event.set()
 
     def data_received(self, data: bytes) -> None:
         if self._is_refused:
@@ -66,6 +75,10 @@ class Connection(HttpToolsProtocol):
             raise _Refusal(503, "too_many_connections", detail)
         cast(dict[str, Any], self.scope)[KNOWN] = self._known
         super().on_headers_complete()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._current = cycle
+        super()._start_asgi_task(cycle, app)
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

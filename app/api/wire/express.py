@@ -26,6 +26,7 @@ from app.work.replies import Reply
 
 BATCH_BYTES = 2**14  # of bodies; past this, another forward pass wastes nothing
 MOST_IN_A_BATCH = 64
+SHORT_QUEUE = 16  # batches
 MOST_REMEMBERED, LONGEST_REMEMBERED = 256, 2**14  # sets of options, and the bytes of one
 
 
@@ -109,6 +110,8 @@ class Express:
         if (batch := self._open.get(asked)) is None:
             batch = self._open[asked] = _Batch()
             self._tasks.add(asyncio.create_task(self._answer(asked, batch)))
+        if len(self._tasks) > SHORT_QUEUE and len(body) > BATCH_BYTES:
+            payload.forget()
         batch.riders.append(rider)
         batch.payloads.append(payload)
         batch.size += len(body)

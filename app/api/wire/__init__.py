@@ -1,0 +1,1 @@
+"""Below ASGI: connections and their bounds, and the express lane for small predictions."""
