@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import learners, public_tables
+from benchmarks import learners, public_tables, working_tables
 from benchmarks.service import print_table
 
 PRESETS = {name: partial(learners.moonfit, name) for name in ("fast", "balanced", "best")}
@@ -19,6 +19,12 @@ PEERS = {
     "LightGBM": learners.light_gbm,
     "CatBoost": learners.cat_boost,
 }
+WORKING_PEERS = {
+    "LightGBM": learners.light_gbm,
+    "CatBoost": learners.cat_boost,
+    "TF-IDF": learners.tf_idf,
+}
+LOWEST_RATIO = 0.5  # no single table may carry the mean
 SEEDS = 3  # of a preset; a peer is fitted once
 
 
@@ -29,10 +35,11 @@ def error(answers, split):
 
 
 def measure(learner, split, seeds):
-    """The mean test error, and the mean CPU seconds of a fit."""
+    """The mean test error, and the mean CPU seconds of a fit; None if the table does not suit."""
     errors, seconds = [], []
     for seed in range(seeds):
-        fit = learner(split, seed)
+        if (fit := learner(split, seed)) is None:
+            return None
         started = time.process_time()
         answer = fit()
         seconds.append(time.process_time() - started)
@@ -43,7 +50,7 @@ def measure(learner, split, seeds):
 def compare(results, name, other):
     """For each table: the error over the other's, and how many times faster the fit is."""
     pairs = [(table[name], table[other]) for table in results.values()]
-    return [a[0] / b[0] for a, b in pairs], [b[1] / a[1] for a, b in pairs]
+    return [max(a[0] / b[0], LOWEST_RATIO) for a, b in pairs], [b[1] / a[1] for a, b in pairs]
 
 
 def summary(results, preset, peer):
@@ -72,27 +79,43 @@ def plot(results, names, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--realmlp", action="store_true", help="add RealMLP; needs pytabkit")
+    parser.add_argument("--skrub", action="store_true", help="add its pipeline; needs skrub")
+    parser.add_argument("--autogluon", action="store_true", help="add it; needs autogluon.tabular")
     parser.add_argument("--others", action="store_true", help="use tables outside the tuning")
+    parser.add_argument("--working", action="store_true", help="use ids, text, dates and amounts")
+    parser.add_argument("--only", nargs="+", choices=PRESETS, help="run these presets, and no peer")
+    parser.add_argument("--tables", nargs="+", metavar="NAME", help="run only these tables")
     parser.add_argument("--plot", metavar="FILE", help="draw error against time")
     options = parser.parse_args()
+    source, tables = public_tables, public_tables.OTHERS if options.others else public_tables.TUNING
     peers = PEERS | ({"RealMLP": learners.real_mlp} if options.realmlp else {})
-    everyone, results = PRESETS | peers, {}
+    if options.working:
+        source, tables, peers = working_tables, working_tables.TABLES, dict(WORKING_PEERS)
+    peers |= {"skrub": learners.skrub_pipeline} if options.skrub else {}
+    peers |= {"AutoGluon": learners.auto_gluon} if options.autogluon else {}
+    everyone = {name: PRESETS[name] for name in options.only} if options.only else PRESETS | peers
+    results = {}
 
     def row(table):
-        split = public_tables.load(table)
-        results[table] = {
+        split = source.load(table)
+        own = results[table] = {
             name: measure(learner, split, SEEDS if name in PRESETS else 1)
             for name, learner in everyone.items()
         }
-        cells = (f"{score:.5g} in {seconds:.2f} s" for score, seconds in results[table].values())
+        cells = ["{:.5g} in {:.2f} s".format(*each) if each else "" for each in own.values()]
+        own["the best peer"] = min(filter(None, map(own.get, peers)), default=None)
         return table, "{:,} x {}".format(*split.X.shape), *cells
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        tables = public_tables.OTHERS if options.others else public_tables.TUNING
-        print_table(["table", "shape", *everyone], map(row, tables))
+        print_table(["table", "shape", *everyone], map(row, options.tables or tables))
+    if options.only:
+        return
+    rivals = [
+        peer for peer in [*peers, "the best peer"] if all(own[peer] for own in results.values())
+    ]
     print_table(
         ["preset", "peer", "error / peer's", "speed / peer's", "worst error ratio"],
-        (summary(results, preset, peer) for preset in PRESETS for peer in peers),
+        (summary(results, preset, peer) for preset in PRESETS for peer in rivals),
     )
     if options.plot:
         plot(results, everyone, options.plot)

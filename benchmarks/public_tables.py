@@ -62,6 +62,7 @@ class Split(NamedTuple):
     X_test: pd.DataFrame
     y_test: np.ndarray
     classes: int  # 0 for regression
+    texts: tuple[str, ...] = ()  # the columns of free text
 
 
 def load(name):
