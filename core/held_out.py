@@ -21,6 +21,11 @@ class HeldOut(NamedTuple):
     answers: Array  # (rows, classes) probabilities, or numbers
     guesses: Array  # the baseline's answers
 
+    def take(self, some: Indices) -> "HeldOut":
+        return self._replace(
+            rows=self.rows[some], answers=self.answers[some], guesses=self.guesses[some]
+        )
+
 
 def own_rows(learnt: Learnt, target: Target) -> HeldOut:
     """Return what a model's members answered for the rows that each held out."""

@@ -1,6 +1,6 @@
 """How a model fares on rows later than those it learnt from, and the wider intervals they need."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -15,13 +15,16 @@ from core.teacher import Teacher
 from core.trials import try_out
 
 CUTS = (6 / 8, 7 / 8)  # shares of the rows, by time; one odd season would mislead a single cut
+CUTS_WITH_TEXT = (5 / 6,)  # each cut reads every text anew, which costs more than its network
 COVERAGE = 0.9  # at which the drift is measured
 
 
 def meet_later_rows(
     model: Model, table: Table, target: Target, times: Key, teacher: Teacher, effort: float
 ) -> tuple[Model, HeldOut | None]:
-    divisions = list(_divisions(times.values, target.groups, teacher.rng))
+    shares = CUTS_WITH_TEXT if any(column.kind == "text" for column in table.columns) else CUTS
+    divisions = list(_divisions(times.values, shares, target.groups, teacher.rng))
+    effort *= len(shares) / len(CUTS)
     later = try_out("time", times.name, divisions, table, target, teacher, effort)
     if later is None or model.errors is None:
         return model, later
@@ -37,11 +40,13 @@ def meet_later_rows(
     return _with_drift(model, times, drift), later
 
 
-def _divisions(times: Array, groups: Indices | None, rng: Generator) -> Iterator[tuple[Mask, Mask]]:
+def _divisions(
+    times: Array, shares: Sequence[float], groups: Indices | None, rng: Generator
+) -> Iterator[tuple[Mask, Mask]]:
     """Yield the rows before each cut, and those up to the next. Equal times stay together."""
     known = times[~np.isnan(times)]
     second = known.min(where=known > known.min(), initial=known.max())
-    cuts = np.unique(np.maximum(np.quantile(known, CUTS, method="higher"), second))
+    cuts = np.unique(np.maximum(np.quantile(known, shares, method="higher"), second))
     for cut, end in pairwise([*cuts, np.inf]):
         earlier, later = times < cut, (cut <= times) & (times < end)
         if groups is not None:  # of those that go on past the cut, a third are kept unseen

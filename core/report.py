@@ -85,11 +85,16 @@ def _metrics(held: HeldOut, target: Target) -> Metrics:
 def _beats_baseline(held: HeldOut, own: HeldOut, target: Target) -> bool:
     """Whether the gain on these rows is more than luck.
 
-    A few later rows may show none by chance. They overrule the model's `own` held-out rows, which
-    are many more, only where they fall clearly short of those.
+    Later rows may show none for being few, or for one odd season. So they overrule the model's
+    `own` held-out rows only if they fall clearly short of those, and neither half shows a gain.
     """
     (gain, noise), (own_gain, _) = _gain(held, target), _gain(own, target)
-    return gain > _luck(held) or _luck(own) < own_gain < gain + 2 * noise
+    if gain > _luck(held):
+        return True
+    if held is own or not target.times or own_gain <= _luck(own):
+        return False
+    halves = map(held.take, np.array_split(target.times.values[held.rows].argsort(), 2))
+    return own_gain < gain + 2 * noise or any(_gain(h, target)[0] > _luck(h) for h in halves)
 
 
 def _luck(held: HeldOut) -> float:

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -74,3 +75,12 @@ def test_a_few_later_rows_do_not_overrule_a_gain_that_many_show():
         assert report.metrics["rmse"] > 0.8 * report.baseline["rmse"]
         verdicts.append(report.beats_baseline)
     assert sum(verdicts) >= 4
+
+
+@pytest.mark.parametrize(("upset_from", "useful"), [(1750, True), (1500, False)])
+def test_one_odd_season_does_not_make_a_model_useless_but_a_lasting_change_does(upset_from, useful):
+    x, times = np.random.default_rng(0).normal(size=2000), np.arange(2000.0)
+    y = np.where(times < upset_from, x, -x)
+    _, report = fit(numbers(x), core.Target(y, times=Key("t", times)))
+    assert report.metrics["rmse"] > report.baseline["rmse"] > report.other_metrics[0]["rmse"]
+    assert report.beats_baseline is useful
