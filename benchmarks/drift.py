@@ -24,7 +24,8 @@ from benchmarks.service import print_table
 from core.drift import drift
 from core.profile import answer_table
 
-TABLES = "credit_data", "mlc_churn", "ames", "deliveries", "Computers", "diamonds", "hpc_data"
+# Each has numbers and categories, and no column so sparse that Evidently refuses a sample of it.
+TABLES = "credit_data", "Computers", "diamonds", "hpc_data"
 SIZES = 50, 500
 TRIALS = 6
 
