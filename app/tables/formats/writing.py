@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from app.errors import BadInput
 from app.tables.cells.spelling import Cell, text
 from app.tables.column import RawColumn
 from app.tables.sheet import Header, Listed, Sheet
@@ -63,13 +65,25 @@ class Style(NamedTuple):
 
 
 def kept_columns(sheet: Sheet, keep: Sequence[str]) -> list[RawColumn]:
-    """The columns to repeat in a reply. `*` stands for all, unless a column has that name."""
+    """The columns to repeat in a reply. `*` is all but lists, unless a column has that name."""
     header = Header(sheet.header)
+    column_at = cache(lambda at: RawColumn(header.names[at], sheet.column(at), sheet))
     positions: list[int] = []
     for name in dict.fromkeys(keep):
-        is_all = name == "*" and header.find(name) is None
-        positions += range(sheet.width) if is_all else [header.require(name, "keep")]
-    return [RawColumn(header.names[at], sheet.column(at), sheet) for at in dict.fromkeys(positions)]
+        if name == "*" and header.find(name) is None:
+            positions += [at for at in range(sheet.width) if _is_flat(column_at(at))]
+        else:
+            positions.append(header.require(name, "keep"))
+    return list(map(column_at, dict.fromkeys(positions)))
+
+
+def _is_flat(column: RawColumn) -> bool:
+    try:
+        return bool(column.distinct)
+    except BadInput as problem:
+        if problem.code != "nested_cell":
+            raise
+        return False
 
 
 def write_columns(names: Sequence[str], columns: Sequence[Values]) -> bytes:

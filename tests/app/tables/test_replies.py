@@ -66,3 +66,8 @@ def test_kept_numbers_keep_their_spelling(service):
         "/predict", "a,b\n1.50,2e0\n", accept="text/csv", model=model["model"], keep="*"
     )
     assert "\n2,1.50,2e0," in reply.text
+
+
+def test_a_star_passes_over_a_column_of_lists(score):
+    reply = score([{"tags": ["a"], "x": 1}], accept="text/csv", keep="*")
+    assert reply.text.startswith("row,x,prediction\n")
