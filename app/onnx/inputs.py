@@ -7,6 +7,7 @@ import numpy as np
 
 import core
 from app.onnx.graph import DOUBLE, FLOAT, INT64, STRING, Graph
+from app.tables.cells.spelling import text
 from app.tables.schema import Feature
 from core.dates import CYCLE, DAY, FARTHEST_SECOND, calendar
 from core.encoding import GAP, Encoding
@@ -22,7 +23,7 @@ def read_cells(g: Graph, model: core.Model, features: Sequence[Feature]) -> str:
         parts = [g.input("X", DOUBLE if precise else FLOAT, len(features))]
     else:
         parts = [
-            _codes(g, g.input(feature.name, STRING, 1), feature.categories)
+            _codes(g, g.input(feature.name, STRING, 1), feature)
             if feature.kind == "category"
             else g.input(feature.name, DOUBLE if j in precise else FLOAT, 1)
             for j, feature in enumerate(features)
@@ -69,8 +70,9 @@ def _needs_doubles(model: core.Model) -> set[int]:
     return {*e.numbers[blurred[: len(e.numbers), 0]].tolist(), *e.dates.tolist(), *long}
 
 
-def _codes(g: Graph, strings: str, categories: Sequence[str]) -> str:
-    codes = {name: float(code) for code, name in enumerate(categories)} | {"": np.nan}
+def _codes(g: Graph, strings: str, feature: Feature) -> str:
+    codes = {name: float(code) for code, name in enumerate(feature.categories)}
+    codes |= dict.fromkeys(["", *map(text, feature.gaps)], np.nan)
     return g.look_up(
         strings,
         keys_strings=list(codes),

@@ -12,7 +12,7 @@ import core
 from app.errors import BadInput
 from app.onnx import export
 from app.tables.schema import Feature
-from core.table import Key
+from core.table import UNSEEN, Key
 from tests.core.tables import fit, mixed, numbers, reviews, shops
 
 CATEGORIES = {"colour": ["red", "grün", "blue", "7"], "member": ["no", "yes"]}
@@ -134,6 +134,16 @@ def test_a_number_that_marks_a_gap_is_one():
     expected = core.predict(model, table).values
     table.values[:5, 2] = -99.9
     assert_allclose(run(model, table, gaps=(-99.9,))[1]["predictions"], expected, atol=1e-4)
+
+
+def test_a_category_that_means_missing_is_a_gap():
+    table, target = mixed(200)
+    table.values[:50, 1] = np.nan
+    model = fit(table, target)[0]
+    expected = core.predict(model, table).values
+    table.values[:50, 1] = UNSEEN
+    answers = run(model, table, gaps=("never seen",))[1]["predictions"]
+    assert_allclose(answers, expected, atol=1e-4)
 
 
 def test_a_text_column_is_refused_by_name():
