@@ -15,7 +15,7 @@ CHANCE = 2.0  # standard errors
 # Two trainings on one table differ too, as do a member and its ensemble. So these may be lost:
 SLACK = 0.1  # of the old loss, or of the old gain over the baseline if that is less
 LEAST_SLACK = 0.002  # of the baseline's loss
-ENOUGH_FRESH_ROWS = 200
+FEWEST_ROWS, ENOUGH_FRESH_ROWS = 5, 200
 MOST_ROWS, MOST_CELLS = 20_000, 2**21
 
 
@@ -56,7 +56,7 @@ def compare(old: Model, evidence: Evidence, usual_error: float) -> Comparison | 
     answers = predict(old, evidence.table).answers.copy()
     fresh, recalled = np.ones(len(answers), np.bool_), np.zeros(len(answers), np.bool_)
     if old.memory:
-        prints = fingerprints(evidence.table, evidence.target)
+        prints = fingerprints(evidence.table, evidence.target.values)
         fresh, (recalled, kept) = ~old.memory.has_learnt(prints), old.memory.recall(prints)
         answers[recalled] = kept.reshape(-1, *answers.shape[1:])
     if not (fair := fresh | recalled).any():
@@ -78,7 +78,30 @@ def compare(old: Model, evidence: Evidence, usual_error: float) -> Comparison | 
 
 def restores(old: Model, evidence: Evidence, mended: Table) -> bool:
     """Whether the old model is far behind on these rows, and catches up once they are mended."""
-    before, after = predict(old, evidence.table).answers, predict(old, mended).answers
+    return _catches_up(evidence, predict(old, evidence.table).answers, predict(old, mended).answers)
+
+
+def rescaling(old: Model, evidence: Evidence) -> float | None:
+    """The factor by which a regression's target has changed in the rows that the old model learnt.
+
+    A world that has changed brings new rows. Old rows with new numbers mean another unit.
+    """
+    table, target = evidence.table, evidence.target
+    if target.classes or not old.memory:
+        return None
+    bare, labelled = fingerprints(table), fingerprints(table, target.values)
+    changed = old.memory.has_learnt(bare) & ~old.memory.has_learnt(labelled)
+    if len(np.unique(bare[changed])) < max(FEWEST_ROWS, len(bare) / 3):
+        return None
+    some = evidence.take(changed)
+    before = predict(old, some.table).answers
+    unit = unit_of(float(np.abs([some.target.values, before]).max()))
+    line = np.stack([before / unit, np.ones(len(before))], axis=1)
+    fit = np.linalg.lstsq(line, some.target.values / unit, rcond=None)[0]
+    return float(fit[0]) if fit[0] > 0 and _catches_up(some, before, line @ fit * unit) else None
+
+
+def _catches_up(evidence: Evidence, before: Array, after: Array) -> bool:
     _, losses = _losses(evidence.target, before, after, evidence.answers)
     broken, whole, new = losses @ evidence.target.shares()
     return bool(broken > 1.25 * new and whole - new < (broken - new) / 4)
@@ -88,6 +111,8 @@ def _verdict(
     evidence: Evidence, old_answers: Array, usual_error: float, fresh_share: float
 ) -> tuple[bool, bool]:
     """Return whether the new model is worse, and whether it is better, by more than chance."""
+    if len(old_answers) < FEWEST_ROWS:  # so few do not show how large chance is
+        return False, False
     target, shares = evidence.target, evidence.target.shares()
     unit, (old, new, guessed) = _losses(target, old_answers, evidence.answers, evidence.guesses)
 

@@ -14,13 +14,15 @@ from app.store.modelfile import Trained
 from app.tables import succession
 from app.tables.cells.spelling import quote
 from app.tables.infer_types import CONSTANT, EMPTY
-from core.comparison import Evidence, compare, restores
+from core.comparison import Evidence, compare, rescaling, restores
 from core.drift import too_many_gaps
 from core.table import Array, Table
 
 # The least share of the live version's rows that a table may have, and not look cut off.
 LEAST_OF_SAME_ROWS, LEAST_OF_FRESH_ROWS = 2 / 3, 1 / 4
+MOST_COPIES = 0.15  # as a share of the rows, beyond those that chance explains
 MENDED_ROWS = 1000
+SAME_UNIT = 1.4  # numbers that change by a smaller factor are taken to keep their unit
 FEW = 50  # categories; more may be ids, which come and go
 
 
@@ -59,6 +61,7 @@ def review(live: Trained, candidate: Candidate) -> Review:
         or _other_answers(live, new)
         or next(_changed_columns(live, new), None)
         or (evidence and _changed_meaning(live, new, evidence.take(slice(MENDED_ROWS))))
+        or _repeated_rows(live, new)
         or found.held_back
     )
     if not new.description.beats_baseline:
@@ -94,6 +97,20 @@ def _by_quality(live: Trained, new: Trained, evidence: Evidence) -> Review:
             f"{was.rows:,}, and it does no better on new rows."
         )
     return found
+
+
+def _repeated_rows(live: Trained, new: Trained) -> str | None:
+    """Held-out copies of learnt rows flatter a version, and no honest one could then replace it."""
+    if not ((was := live.model.memory) and (now := new.model.memory)):
+        return None
+    growth = max(new.description.rows / live.description.rows, 1)
+    by_chance = 2 * (was.repeats + 1 / live.description.rows) * growth  # generously
+    if now.repeats < by_chance + MOST_COPIES:
+        return None
+    return (
+        f"Its table repeats itself: {now.repeats:.0%} of its rows are copies of others, where the "
+        f"live version's had {was.repeats:.0%}. Its metrics are therefore too good."
+    )
 
 
 def _knows_ids(description: Description) -> bool:
@@ -144,6 +161,11 @@ def _changed_columns(live: Trained, new: Trained) -> Iterator[str]:
 
 def _changed_meaning(live: Trained, new: Trained, evidence: Evidence) -> str | None:
     """Bare numbers name no unit. But undoing a change of unit makes the live version good again."""
+    if (factor := rescaling(live.model, evidence)) and not 1 / SAME_UNIT < factor < SAME_UNIT:
+        return (
+            "Its target seems to be in another unit: in the rows that the live version learnt, "
+            f"it has changed by a factor of about {factor:.2g}."
+        )
     for change, cells in _mended(live, new, evidence.table):
         if restores(live.model, evidence, replace(evidence.table, values=cells)):
             return change
@@ -157,7 +179,7 @@ def _mended(live: Trained, new: Trained, table: Table) -> Iterator[tuple[str, Ar
     for at in live.leans_on:
         if (name := names[at]) in shared:
             (centre, width), (new_centre, new_width) = before[name], after[name]
-            if not 1 / 1.4 < (factor := new_width / width) < 1.4:
+            if not 1 / SAME_UNIT < (factor := new_width / width) < SAME_UNIT:
                 cells = table.values.copy()
                 cells[:, at] = centre + (cells[:, at] - new_centre) / factor
                 change = f"{quote(name)} seems to have another unit: a typical value is"

@@ -68,8 +68,10 @@ def test_ordinary_retraining_goes_live(train, second):
         (LONGER.drop(columns="weight"), {}, "'weight', which the new table lacks"),
         (LONGER, {"network": '{"epochs": 2}'}, "worse than the live version"),
         (FIRST.sort_values("weight")[:300], {}, "cut off"),
+        (pd.concat([LONGER, FIRST]), {}, "40% of its rows are copies"),
         (LONGER.rename(columns={"cost": "price"}), {"target": "price"}, "target is 'price'"),
         (LONGER.eval("cost = cost * 100"), {}, "in another unit"),
+        (LONGER.eval("cost = cost * 0.6 + 60"), {}, "a factor of about 0.6"),
         (LONGER.eval("weight = weight * 2.2"), {}, "'weight' seems to have another unit"),
         (LONGER.assign(plan=LONGER.plan.str[0]), {}, "none of"),
         (LONGER.assign(height=LONGER.noise**2), {}, "needs columns"),
@@ -83,6 +85,21 @@ def test_a_mishap_is_held_back_and_named(client, name, train, second, options, n
     assert held["held_back"] in held["warnings"][-1]["message"]
     assert ok(client.get(f"/models/{name}?version=2"))["held_back"] == held["held_back"]
     assert predict(client, name, ROW)["version"] == 1
+
+
+def test_rows_that_repeat_by_chance_are_no_copies(train):
+    def coarse(count):
+        return table(count).round(-1).drop(columns="noise")
+
+    train(coarse(60), task="regression")
+    assert train(coarse(3000), task="regression")["live"]
+
+
+def test_one_new_row_gives_no_verdict(train):
+    train(FIRST, preset="textbook", network='{"epochs": 60}')
+    outlier = table(1, seed=3).eval("cost = cost + 500")
+    reply = train(pd.concat([FIRST, outlier]), preset="textbook", network='{"epochs": 30}')
+    assert (reply["live"], reply["comparison"]["rows"]) == (True, 1)
 
 
 def test_rows_that_the_live_version_learnt_do_not_flatter_it(train):
