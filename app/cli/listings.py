@@ -46,7 +46,15 @@ def of_job(job: Reply) -> Iterator[str]:
 
 def of_columns(reply: Reply) -> Iterator[str]:
     yield f"{reply['rows']:,} rows"
-    yield from ("", *table(["column"], [[name] for name in reply["columns"]]))
+    if len(reply["sheets"]) > 1:
+        yield f"From the sheet {reply['sheet']}, among {', '.join(reply['sheets'])}"
+    if reply["task"]:
+        yield f"Predicts {reply['target']} ({reply['task']})"
+    facts = ["type", "distinct", "empty", "example", "reason"]
+    rows = [[each["name"], *(each.get(fact, "") for fact in facts)] for each in reply["features"]]
+    yield from ("", *table(["column", *facts], rows))
+    if reply["problem"]:
+        yield from ("", f"Training would be refused: {reply['problem']['detail']}")
 
 
 def of_effects(reply: Reply) -> list[str]:

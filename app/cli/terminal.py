@@ -53,7 +53,7 @@ def show(reply: object, as_json: bool, lines: Iterable[str] | None = None) -> No
 def announce(report: "Report", as_json: bool) -> None:
     """Write a new version's report, and tell by the exit status if it was held back."""
     show(report, as_json)
-    if report.held_back:
+    if any(each["code"] == "not_promoted" for each in report["warnings"]):
         raise typer.Exit(HELD_BACK)
 
 

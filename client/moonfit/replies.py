@@ -7,6 +7,8 @@ from moonfit.text import harmless, number, table
 
 TOP_FEATURES = 8
 NOT_SCORES = ("positive", "split", "split_column")
+CUT = ("threshold", "precision", "recall", "flagged")
+RECALLS = (0.9, 0.7, 0.5, 0.3, 0.1)  # the cuts that are shown come nearest to these
 HELD_OUT = {
     "random": "rows held out at random",
     "time": "later rows, by {}",
@@ -37,12 +39,6 @@ class _Summarised(Reply):
 class Report(_Summarised):
     """A version of a model, as its training described it."""
 
-    @property
-    def held_back(self) -> str | None:
-        """Why the service did not let this new version go live, if it did not."""
-        reasons = (each["message"] for each in self["warnings"] if each["code"] == "not_promoted")
-        return " ".join(reasons) or None
-
     def _lines(self) -> Iterator[str]:
         if "version" in self:
             state = "live" if self["live"] else "not live"
@@ -57,17 +53,14 @@ class Report(_Summarised):
         if comparison := self.get("comparison"):
             yield from ("", f"Beside the live version, on the same {comparison['rows']:,} rows:")
             yield from _scores([("live", comparison["live"]), ("new", comparison["new"])])
-        if self.held_back:
-            yield from ("", f"Held back: {self.held_back}")
+        if self.get("held_back") and not self["live"]:
+            yield from ("", f"Held back: {self['held_back']}")
 
     def _metrics(self) -> Iterator[str]:
         metrics, others = self["metrics"], self.get("other_metrics") or []
-        beside = [(f"{other['split']} split", other) for other in others]
-        first = (metrics["measured_on"], metrics)
-        yield from _scores([first, ("baseline", self["baseline"]), *beside])
-        yield f"Measured on {_rows_measured(metrics)}."
-        for heading, other in beside:
-            yield f"The {heading} is measured on {_rows_measured(other)}."
+        beside = [(_rows_measured(other), other) for other in others]
+        yield f"Measured on {_rows_measured(metrics)}:"
+        yield from _scores([("score", metrics), ("baseline", self["baseline"]), *beside])
         yield from _positive(metrics)
 
     def _features(self) -> Iterator[str]:
@@ -94,7 +87,7 @@ class Drift(_Summarised):
 
     def _lines(self) -> Iterator[str]:
         yield "The rows have drifted." if self["drifted"] else "The rows have not drifted."
-        columns = sorted(self["columns"], key=lambda each: not each["drifted"])
+        columns = sorted(self["columns"], key=lambda each: (-each["drifted"], -each["importance"]))
         rows = [
             [
                 each["name"],
@@ -111,7 +104,7 @@ class Drift(_Summarised):
 
 
 def _typical(column: Mapping[str, Any]) -> str:
-    typical, gaps = column["typical"], column.get("gaps")
+    typical, gaps = column["typical"], round(column.get("gaps", 0), 2)
     shown = number(typical) if isinstance(typical, float | None) else str(typical)
     return f"{shown} ({gaps:.0%} gaps)" if gaps else shown
 
@@ -138,3 +131,7 @@ def _rows_measured(metrics: Metrics) -> str:
 def _positive(metrics: Metrics) -> Iterator[str]:
     if metrics.get("positive") is not None:
         yield f"Precision, recall and F1 speak of the class {metrics['positive']!r}."
+    if cuts := metrics.get("thresholds"):
+        nearest = (min(cuts, key=lambda cut: abs((cut["recall"] or 0) - r)) for r in RECALLS)
+        rows = dict.fromkeys(tuple(number(cut[key]) for key in CUT) for cut in nearest)
+        yield from ("", *table(CUT, rows))

@@ -1,5 +1,7 @@
 import os
 import pickle
+import random
+import re
 import signal
 import subprocess
 import sys
@@ -71,34 +73,36 @@ def test_a_model_from_its_training_to_its_deletion(service, name, tmp_path):
 def test_a_report_says_what_was_measured_and_why_a_version_was_held_back(service, model):
     with pytest.warns(moonfit.ServiceWarning) as caught:
         report = service.train(PENGUINS, name=model, **QUICK | {"target": "body_mass_g"})
-    assert report.held_back in [str(each.message) for each in caught]
+    assert report.held_back in str(caught[-1].message)
     assert str(report).startswith(f"Trained {model}, version {report.version} (not live)\n")
     assert str(report).endswith(f"\nHeld back: {report.held_back}")
+    assert str(service.describe(model, version=report.version)) == str(report)
     assert "\nMeasured on the rows that it learnt from" in repr(report)
-    scores = str(report).partition("\nmetric")[2].partition("\nMeasured")[0].splitlines()[1:]
+    scores = str(report).partition("\nmetric")[2].partition("\n\n")[0].splitlines()[1:]
     assert [line.split()[0] for line in scores] == ["rmse", "mae", "r2"]
 
 
-def test_a_report_sets_other_splits_and_the_live_version_beside_its_own(service, model):
-    def scores(accuracy, split="random", column=None):
-        place = {"measured_on": "validation", "split": split, "split_column": column}
-        return place | {"accuracy": accuracy}
+def test_a_report_sets_other_splits_cuts_and_the_live_version_beside_its_own(service, name):
+    rng = random.Random(0)
+    doses = [rng.random() for _ in range(300)]
+    visits = [{"day": at, "patient": f"p{at % 40}", "dose": dose} for at, dose in enumerate(doses)]
+    ill = [dose + rng.random() / 2 > 1 for dose in doses]
+    for _ in range(2):
+        report = service.train(visits, ill, name=name, time="day", preset="fast", note="Monday")
+    lines = [re.split("  +", line) for line in str(report).splitlines()]
 
-    fields = {
-        "metrics": scores(0.7, "time", "day"),
-        "baseline": {"accuracy": 0.5},
-        "other_metrics": [scores(0.9), scores(0.6, "group", "patient")],
-        "comparison": {"rows": 1200, "live": scores(0.8), "new": scores(0.75)},
-    }
-    text = str(moonfit.Report(service.describe(model) | fields))
-    assert (
-        "metric    validation  baseline  random split  group split\n"
-        "accuracy  0.700       0.500     0.900         0.600\n"
-        "Measured on later rows, by day.\n"
-        "The random split is measured on rows held out at random.\n"
-        "The group split is measured on rows with a new patient.\n"
-    ) in text
-    assert text.endswith("same 1,200 rows:\nmetric    live   new\naccuracy  0.800  0.750")
+    def auc(*metrics):
+        return ["auc", *(f"{each['auc']:.3f}" for each in metrics)]
+
+    others = ["rows held out at random", "rows with a new patient"]
+    assert ["Note: Monday"] in lines
+    assert ["Measured on later rows, by day:"] in lines
+    assert ["metric", "score", "baseline", *others] in lines
+    assert auc(report.metrics, report.baseline, *report.other_metrics) in lines
+    assert auc(report.comparison["live"], report.comparison["new"]) in lines
+    heading = ["threshold", "precision", "recall", "flagged"]
+    cuts = [[f"{cut[key] or 0:.3f}" for key in heading] for cut in report.metrics["thresholds"]]
+    assert lines[lines.index(heading) + 1] in cuts
 
 
 def test_a_job_is_followed_or_cancelled(service, name):

@@ -4,7 +4,7 @@ import io
 import json
 import math
 import sys
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -22,6 +22,7 @@ from tests.server import PENGUINS
 pytestmark = pytest.mark.filterwarnings("ignore::moonfit.ServiceWarning")
 
 QUICK = {"preset": "textbook", "network": {"epochs": 40}}
+SALES = QUICK | {"types": {"remark": "text"}}  # which would be left out, as it does not help
 TYPES = {
     "day": "date",
     "zoned": "date",
@@ -30,6 +31,10 @@ TYPES = {
     "visits": "number",
     "member": "category",
     "price": "number",
+    "opens": "time",
+    "took": "number",
+    "card": "category",
+    "remark": "text",
 }
 
 
@@ -45,6 +50,10 @@ def sales(count=60):
             "visits": pd.array(rng.integers(0, 9, count), "Int64"),
             "member": pd.array(rng.random(count) < 0.5, "boolean"),
             "price": rng.normal(50, 10, count).astype("float32"),
+            "opens": [time(hour, 30) for hour in rng.integers(0, 24, count)],
+            "took": pd.to_timedelta(rng.integers(1, 10**6, count), "ms"),
+            "card": pd.array(10**18 + rng.integers(0, 3, count), "Int64"),
+            "remark": [" ".join(rng.choice(["it", "came", "so", "late"], 7)) for _ in range(count)],
         },
         index=rng.choice(list("abc"), count),
     )
@@ -59,7 +68,7 @@ def without_pyarrow(monkeypatch):
 
 @pytest.fixture(scope="module")
 def report(service):
-    return service.train(sales(), target="sold", **QUICK)
+    return service.train(sales(), target="sold", **SALES)
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +84,15 @@ def prices(service):
 def test_a_frame_keeps_its_types(report):
     assert {each["name"]: each["type"] for each in report.features} == TYPES
     assert (report.rows, report.classes) == (60, [False, True])
+    assert sorted(report.features[-2]["categories"]) == [str(10**18 + at) for at in range(3)]
+
+
+@pytest.mark.parametrize("parquet", [True, False])
+def test_a_row_that_looks_like_a_total_is_answered(service, report, parquet, without_pyarrow):
+    if not parquet:
+        without_pyarrow()
+    rows = sales()[4:7].assign(plan=["gold", "gold", "Total"], visits=[1, 2, 3], price=[4, 5, 9])
+    assert len(service.predict(report.model, rows.assign(took=0, card=0))) == 3
 
 
 def test_a_frame_gets_a_frame_with_its_index_and_labels_of_their_own_type(report, answers):
@@ -87,7 +105,7 @@ def test_a_frame_gets_a_frame_with_its_index_and_labels_of_their_own_type(report
 
 def test_pandas_without_pyarrow_gives_the_same_model(service, report, answers, without_pyarrow):
     without_pyarrow()
-    again = service.train(sales(), target="sold", **QUICK)
+    again = service.train(sales(), target="sold", **SALES)
     assert (again.features, again.metrics) == (report.features, report.metrics)
     pd.testing.assert_frame_equal(service.predict(again.model, sales()), answers)
 
@@ -105,7 +123,7 @@ def polars(frame):
 @pytest.mark.parametrize("convert", [arrow, polars])
 def test_other_frames_give_the_same_model_and_get_their_own_kind(service, answers, convert):
     rows = convert(sales().drop(columns="sold"))
-    model = service.train(rows, sales()["sold"], **QUICK).model
+    model = service.train(rows, sales()["sold"], **SALES).model
     got = service.predict(model, rows, keep="plan")
     assert type(got) is type(rows)
     assert got["plan"].equals(rows["plan"])
@@ -118,7 +136,7 @@ def test_other_frames_give_the_same_model_and_get_their_own_kind(service, answer
     [
         lambda frame: frame.to_dict("records"),
         lambda frame: frame.to_dict("list"),
-        lambda frame: frame.to_records(index=False),
+        lambda frame: frame.astype({"card": object}).to_records(index=False),
         lambda frame: frame.drop(columns="sold").to_numpy(),
         lambda frame: frame.drop(columns="sold").itertuples(index=False),
         lambda frame: io.StringIO(frame.astype({"price": float}).to_csv(index=False)),

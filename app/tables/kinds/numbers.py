@@ -59,7 +59,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     if not forced and not column.are_few(words, 0.2 if unit or abbreviated else 0.5):
         if 2 * sum(count for _, count in units.most_common(5)) >= column.filled > 0:
             message = "mixes numbers with other text or units, such as {cells}, and is taken "
-            column.warn("mixed_column", message + "as text. `types` overrules this", words)
+            column.warn("mixed_column", message + "as categories. `types` overrules this", words)
         return None
 
     if unit:

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pandas as pd
 import pytest
 from typer import TyperException
 from typer.testing import CliRunner
@@ -67,7 +68,7 @@ def test_a_training_need_not_be_stored(moonfit, client, name):
 def test_the_status_tells_a_version_that_was_held_back(moonfit, model, tmp_path):
     other = ("train", PENGUINS, "--name", model, "--target", "body_mass_g", *QUICK)
     assert "\nHeld back: " in moonfit(*other, status=3)
-    assert "Held back" not in moonfit(*other, "--no-promote")
+    assert "\nHeld back: " in moonfit(*other, "--no-promote")
     moonfit("jobs", "wait", moonfit(*other, "--no-wait").strip(), status=3)
 
     moonfit("export", model, "--version", 2, "-o", tmp_path / "saved")
@@ -78,6 +79,7 @@ def test_the_status_tells_a_version_that_was_held_back(moonfit, model, tmp_path)
 def test_promote_describe_and_delete(moonfit, client, model):
     train_penguins(client, model, preset="textbook", promote=False)
     assert moonfit("promote", model, 2) == f"Version 2 of {model} is live.\n"
+    assert re.search(r"\+00:00 +2 +It was promoted on request.\n$", moonfit("describe", model))
     moonfit("delete", model, "--version", 2, status=1)
     moonfit("delete", model, "--version", 0, status=1)
     moonfit("delete", model, "--version", 1)
@@ -91,7 +93,29 @@ def test_promote_describe_and_delete(moonfit, client, model):
 def test_evaluate_and_columns(moonfit, model):
     accuracy = json.loads(moonfit("evaluate", model, PENGUINS, "--json"))["metrics"]["accuracy"]
     assert re.search(rf"\naccuracy +{accuracy:.3f}\n", moonfit("evaluate", model, PENGUINS))
-    assert re.search(r"(?s)^344 rows.*\nbill_depth_mm", moonfit("columns", PENGUINS))
+    assert re.search(r"(?s)^344 rows.*\nisland +category +3 +0 ", moonfit("columns", PENGUINS))
+    assert "\nTraining would be refused: " in moonfit("columns", PENGUINS, "--target", "absent")
+
+
+def test_a_workbook_goes_from_a_chosen_sheet_to_a_scored_workbook(moonfit, name, tmp_path):
+    claims = pd.DataFrame({"age": [20, 30, 40, 7] * 10, "years": [1, 2, 3, 4, 5] * 8})
+    with pd.ExcelWriter(book := tmp_path / "book.xlsx") as writer:
+        claims[:3].to_excel(writer, sheet_name="old", index=False)
+        claims.eval("claims = years * age").to_excel(writer, index=False, header=False)
+    layout = ("--sheet", 2, "--no-header")
+    assert "From the sheet Sheet1, among old, Sheet1" in moonfit("columns", book, *layout)
+    roles = ("--target", "x2", "--task", "regression", "--exposure", "x1", "--time", "false")
+    more = ("--gaps", '{"x0": [7]}', "--name", name, "--json")
+    report = json.loads(moonfit("train", book, *layout, *roles, *QUICK, *more))
+    assert (report["rows"], report["link"], report["features"][0]["gap_values"]) == (40, "log", [7])
+
+    (new := tmp_path / "new.csv").write_text("x0,x1\nunknown age,1\n7,3\n")
+    moonfit("predict", name, new, status=1)
+    asked = ("--bad-cells", "gap", "--quantiles", 0.1, "--quantiles", 0.9, "--keep", "x1")
+    moonfit("predict", name, new, *asked, "-o", tmp_path / "scored.xlsx")
+    scored = pd.read_excel(tmp_path / "scored.xlsx", engine="openpyxl")
+    assert list(scored) == ["row", "x1", "prediction", "quantile_0.1", "quantile_0.9"]
+    assert scored["prediction"][1] == pytest.approx(3 * scored["prediction"][0])
 
 
 def test_effects_are_listed_and_the_status_tells_of_drift(moonfit, model, tmp_path):
