@@ -1,7 +1,8 @@
 """Finding the column that says whose row it is, where each patient or customer has several."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,13 +19,14 @@ _ID = re.compile(r"\b(id|uuid|guid|pid|uid)\b")
 
 def find_ids(categories: Iterable[Key], numbers: Iterable[Key], target: Target) -> Key | None:
     """Of several, take one that is named for people, or else the one that matters most."""
-    merits = [(_merit(each, target, ordered=False), each) for each in categories]
-    merits += [(_merit(each, target, ordered=True), each) for each in numbers]
+    outcome = cache(partial(_outcome, target))  # most tables have no column that needs it
+    merits = [(_merit(each, outcome, ordered=False), each) for each in categories]
+    merits += [(_merit(each, outcome, ordered=True), each) for each in numbers]
     merit, best = max(merits, key=lambda pair: pair[0], default=(0, None))
     return best if merit else None
 
 
-def _merit(column: Key, target: Target, ordered: bool) -> float:
+def _merit(column: Key, outcome: Callable[[], Array], ordered: bool) -> float:
     """How much a column is like an id; 0 for one that is none."""
     name, height = words(column.name), len(column.values)
     # A state or a product line has many rows to a value, and new values hardly ever come.
@@ -34,16 +36,18 @@ def _merit(column: Key, target: Target, ordered: bool) -> float:
     elif _ID.search(name):
         hint, fewest = 0.1, max(30, height**0.5 / 4)
     some = column.values[sample_rows(height)]
-    if np.any(some % 1 > 0) or len(np.unique(some)) < fewest / 2:
+    if np.any(some > np.floor(some)) or len(np.unique(some)) < fewest / 2:
         return 0
-    if ordered and not hint and np.mean(some % 5 == 0) > 0.35:
+    if ordered and not hint and np.mean(some == 5 * np.round(some / 5)) > 0.35:
         return 0  # amounts heap at round numbers
-    rows = np.flatnonzero(~np.isnan(column.values))
-    _, ids, counts = np.unique(column.values[rows], return_inverse=True, return_counts=True)
+    values = np.ascontiguousarray(column.values)
+    rows = values.argsort()[: np.count_nonzero(~np.isnan(values))]
+    ids = np.cumsum(np.r_[False, np.diff(values[rows]) > 0])
+    counts = np.bincount(ids)
     repeated = counts[counts > 1].sum() / height
     if len(counts) < fewest or repeated < (0.2 if hint else 0.7) or counts.max() > height / 5:
         return 0
-    share, chance = _own_share(ids, counts, _outcome(target)[rows], ordered)
+    share, chance = _own_share(ids, counts, outcome()[rows], ordered)
     if hint:
         return hint + max(share, 0)
     return share if share > (max(5 * chance, 0.1) if ordered else max(3 * chance, 0.02)) else 0
