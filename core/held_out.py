@@ -7,6 +7,7 @@ import numpy as np
 
 from core.calibration import fit_errors
 from core.encoding import unit_of
+from core.folds import MIN_ROWS_TO_HOLD_OUT
 from core.learning import Learnt
 from core.model import Model
 from core.table import Array, Indices, Target
@@ -40,7 +41,9 @@ def own_rows(learnt: Learnt, target: Target) -> HeldOut:
 def with_errors(model: Model, held: HeldOut, target: Target) -> Model:
     if target.classes:
         return model
-    return replace(model, errors=fit_errors(held.answers, target.values[held.rows]))
+    # A few rows are learnt by heart, so only the baseline's errors say anything of the next.
+    answers = held.guesses if len(target.values) < MIN_ROWS_TO_HOLD_OUT else held.answers
+    return replace(model, errors=fit_errors(answers, target.values[held.rows]))
 
 
 def guesses(known: Target, rows: int) -> Array:

@@ -19,6 +19,8 @@ def quantiles(model: Model, table: Table, answers: Array, shares: Sequence[float
         if own.horizon:
             within = part.values[:, own.horizon.column, None] <= own.horizon.last
             errors = np.where(within, errors, own.horizon.errors.at(answers[rows], shares))
+        if own.exposure is not None:
+            errors[part.values[:, own.exposure] == 0] = 0  # nothing can have come about
         return [(answers[rows, None] + errors).clip(model.objective.floor, LARGEST)]
 
     return np.asarray(by_id(model, table, of)[0])

@@ -208,3 +208,19 @@ def test_quantiles_and_intervals_lean_as_the_errors_do(client):
     one = ok(client.post("/predict", params=query | {"quantiles": 0.5}, json={"X": asked[0]}))
     assert one["quantiles"] == [[pytest.approx(quantiles[0, 0])]]
     problem(client.post("/predict", json={"model": name, "X": asked[0], "quantiles": [1]}), 422)
+
+
+def test_intervals_hold_for_a_table_too_small_to_hold_rows_out(client):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    rows = records(a=X[:, 0], b=X[:, 1], y=X.sum(axis=1))
+    assert outcome(client, fit(client, rows[:15]), rows[15:])[1] > 0.75
+
+
+def test_without_exposure_there_is_no_amount_to_bound(client):
+    years = RECENT / 100 + 0.5
+    rows = records(x=np.sin(RECENT), years=years, y=np.random.default_rng(0).poisson(2 * years))
+    name = fit(client, rows, exposure="years", task="regression")["model"]
+    none, some = predict(client, name, [{"x": 0, "years": k} for k in (0, 1)], coverage=0.9)[
+        "intervals"
+    ]
+    assert (none, some[0] >= 0, some[1] > 3) == ([0, 0], True, True)
