@@ -78,7 +78,13 @@ function chart({ x, y, across, up, legend }, ...marks) {
     html("figcaption", html("span", up), legend),
     html(
       "div",
-      svg("svg", { role: "img", "aria-label": `${up} against ${across}` }, levels, steps, marks),
+      svg(
+        "svg",
+        { role: "img", "aria-label": `${up} against ${across}` },
+        levels,
+        svg("g.steps", steps),
+        marks,
+      ),
     ),
     html("span", across),
   );

@@ -2,7 +2,8 @@
 
 import { MISSING, amount, number, percent, quoted } from "./format.js";
 
-const decimals = (value) => (Math.abs(value) < 100 ? value.toFixed(3) : number(value));
+const decimals = (value) =>
+  Math.abs(value) < 100 ? value.toFixed(3).replace("-0.000", "0.000") : number(value);
 
 // The weightier come first, and the very first stands for the model in lists.
 const METRICS = {
@@ -95,10 +96,11 @@ const LOG_LOSS = {
   meaning: "How far its probabilities are from the truth: 0 is perfect.",
 };
 
-/** The metrics that a version has. One from moonfit 0.1 names no `positive` among them. */
-export function metricsOf({ task, metrics: { positive } }) {
+export function metricsOf({ task, classes, metrics: { positive } }) {
   if (task === "regression") return METRICS.amounts();
-  return positive === undefined ? METRICS.many() : METRICS.two(quoted(positive));
+  if (positive !== undefined) return METRICS.two(quoted(positive));
+  // Among two classes, moonfit 0.1 gave the F1 of the second, whichever that was.
+  return METRICS.many().filter(({ key }) => key !== "f1" || classes?.length !== 2);
 }
 
 export function score({ key, write }, scores) {

@@ -21,7 +21,11 @@ const ADVICE = [
   [/Send a table as/, "Choose a table saved as"],
   [/ If it is text, name its true charset in the Content-Type/, " Save it as CSV in UTF-8"],
   [/, unless it is UTF-16 and needs its charset in the Content-Type/, ""],
-  [/learning_rate/g, "learning rate"],
+  [/no better than the baseline(, which ignores the columns)?/, "no better than guessing"],
+  [/its log_loss is/, "its log loss is"],
+  [/its rmse is/, "its RMSE is"],
+  [/fit time_limit/, "fit the time limit"],
+  [/learning_rate (?=\d)/, "learning rate "],
 ];
 
 const OPTIONS = new Map([

@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { badge, byId, fill, html, latestOnly, row, table } from "../dom.js";
 import { dropZone } from "../files.js";
-import { moment, number } from "../format.js";
+import { moment } from "../format.js";
 import { action, attempt } from "../problems.js";
 import { importModel, isModelFile } from "./importing.js";
 import { showModel } from "./model.js";
@@ -22,7 +22,7 @@ export function showModels(name, version) {
 async function showList(signal, earlier = [], after = "") {
   const page = await call("GET", "models", { query: { after }, signal });
   const models = [...earlier, ...page.models];
-  const headings = ["Model", "Predicts", "Score", "Rows", "Version", "Trained"];
+  const headings = ["Model", "Predicts", "Score", "Version", "Trained"];
   const empty = html(
     "div.card.stack.empty",
     html("h2", "No models yet"),
@@ -43,12 +43,11 @@ async function showList(signal, earlier = [], after = "") {
 }
 
 function modelRow(listed) {
-  const { model, rows, version, versions, live, created } = listed;
+  const { model, version, versions, live, created } = listed;
   return row(
     html("a.name", { href: `#models/${model}` }, model),
     purpose(listed),
     headline(listed),
-    number(rows),
     html(
       "span",
       version,

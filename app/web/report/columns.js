@@ -2,7 +2,7 @@
 
 import { bar } from "../charts.js";
 import { card, html, row, table } from "../dom.js";
-import { number, percent } from "../format.js";
+import { count, number, percent } from "../format.js";
 import { reworded } from "../wording.js";
 
 const ranked = (features) =>
@@ -24,5 +24,6 @@ export function columns(model) {
   );
   const list = table(["Column", "Read as", "Importance"], rows);
   list.classList.add("columns");
-  return card("Columns", "How each was read, and how much the model leans on it.", list);
+  const note = `${count(rows.length, "column")}: how each was read, and how much the model leans on it.`;
+  return card("Columns", note, list);
 }

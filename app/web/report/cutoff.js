@@ -39,11 +39,11 @@ export function cutOff({ classes, positive, metrics }, onChosen) {
       outcome("second", "Missed", cases - caught, cases, count(cases, "case")),
       outcome("second", "Falsely flagged", wrongly, others, count(others, "other")),
     );
-    return threshold;
   }
 
-  slider.addEventListener("input", () => {
-    const threshold = show();
+  slider.addEventListener("input", show);
+  slider.addEventListener("change", () => {
+    const { threshold } = cuts[slider.value];
     onChosen(threshold === USUAL ? undefined : threshold);
   });
   show();

@@ -35,7 +35,8 @@ export function effect(model) {
       fill(figure, picture(reply, sought.value));
     } catch (error) {
       if (!signal.aborted) fill(figure);
-      throw error;
+      if (error.code !== "no_profile") throw error;
+      fill(figure, html("p.muted", error.message));
     }
   }
 

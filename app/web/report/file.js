@@ -3,6 +3,7 @@
 import { call, request } from "../api.js";
 import { card, checkbox, fill, html, latestOnly, offer, option } from "../dom.js";
 import { download, dropZone, stemOf } from "../files.js";
+import { importModel, isModelFile } from "../models/importing.js";
 import { action, attempt, problemBox } from "../problems.js";
 import { coverageFor } from "./answer.js";
 import { drift, evaluation } from "./checks.js";
@@ -28,7 +29,7 @@ export function wholeFile(model, onFile) {
   const hint =
     "Get its predictions beside its own columns, and see whether the model still fits it";
   const zone = dropZone("Drop a table here, or choose a file", hint, (chosen) =>
-    attempt(problem, () => open(chosen)),
+    attempt(problem, () => (isModelFile(chosen) ? importModel : open)(chosen)),
   );
   let file, threshold;
 

@@ -1,7 +1,7 @@
 // Whether the model is good, and the scores that say so.
 
 import { folded, html } from "../dom.js";
-import { amount, percent } from "../format.js";
+import { amount, percent, quoted } from "../format.js";
 import { metricsOf, rowsOf, score } from "../metrics.js";
 
 const MOST_TILES = 4;
@@ -18,7 +18,7 @@ export function verdict(model) {
   return html(
     "section.card.stack.verdict",
     { "aria-label": "How good it is" },
-    html("header", html(`h2.${tone}`, title), html("p", evidence(model))),
+    html("header", html(`h2.${tone}`, title), html("p", evidence(model), newcomers(model))),
     html("dl.tiles", tiles.slice(0, MOST_TILES)),
     tiles.length > MOST_TILES && folded("More scores", html("dl.tiles", tiles.slice(MOST_TILES))),
     html("p.muted", provenance(model)),
@@ -35,14 +35,23 @@ function grade({ task, metrics, beats_baseline, warnings }) {
   return GRADES.find((least) => metrics[key] >= least[key]) ?? WEAK;
 }
 
-function evidence({ classes, metrics, baseline }) {
+function evidence({ classes, metrics, baseline, beats_baseline }) {
   if (!classes)
     return `Its answers are off by ${amount(metrics.mae)} on average. Always guessing the mean would be off by ${amount(baseline.mae)}.`;
   const right = `It is right for ${percent(metrics.accuracy)} of rows. Always guessing the commonest class would be right for ${percent(baseline.accuracy)}.`;
-  const isShy = metrics.thresholds && metrics.recall < 0.5 && metrics.auc > 0.6;
+  const isShy = beats_baseline && metrics.thresholds && metrics.recall < 0.5;
   return isShy
-    ? `${right} It ranks rows better than it labels them, so choose a cut-off below.`
+    ? `${right} It misses most rows that are ${quoted(metrics.positive)}, unless you lower the cut-off below.`
     : right;
+}
+
+/** A model may know its own customers well, and new ones far less. */
+function newcomers(model) {
+  const scores = model.other_metrics.find(({ split }) => split === "group");
+  if (!scores) return null;
+  const [metric] = metricsOf(model);
+  const [known, unknown] = [model.metrics, scores].map((each) => score(metric, each));
+  return ` Where ${quoted(scores.split_column)} is new to it, its ${metric.label} is ${unknown} in place of ${known}.`;
 }
 
 function provenance({ metrics, other_metrics }) {
@@ -63,7 +72,7 @@ function tile(metric, { metrics, other_metrics, baseline }) {
       other_metrics.length > 0 && html("small", `on ${rowsOf(metrics).brief}`),
     ),
     other_metrics.map((scores) => beside(`On ${rowsOf(scores).brief}`, scores)),
-    beside("By guessing", baseline),
+    beside("Guessing", baseline),
     html("dd.meaning", metric.meaning),
   );
 }

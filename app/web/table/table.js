@@ -36,6 +36,7 @@ function take(chosen) {
 async function open(chosen, target) {
   file = chosen;
   form.reset();
+  fill(fields.sheet);
   forgetOutcome();
   forgetTraining();
   byId("work").hidden = true;

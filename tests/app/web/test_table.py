@@ -37,7 +37,7 @@ def test_the_sample_becomes_a_model_by_keyboard_alone(page, client, name):
     expect(card(page, "How good it is")).to_contain_text("A strong model")
     accuracy = page.locator(".tiles > div").first
     expect(accuracy).to_contain_text(f"{model['metrics']['accuracy']:.1%}")
-    expect(accuracy).to_contain_text(f"By guessing{model['baseline']['accuracy']:.1%}")
+    expect(accuracy).to_contain_text(f"Guessing{model['baseline']['accuracy']:.1%}")
     counts = [str(count) for row in model["metrics"]["confusion_matrix"] for count in row]
     expect(card(page, "Confusion matrix").locator("td")).to_have_text(counts)
     ranked = sorted(model["features"], key=lambda feature: -feature["importance"])
@@ -69,6 +69,10 @@ def test_a_workbooks_sheet_and_types_are_chosen_in_the_preview(page, client, tmp
     expect(page.locator(".report")).to_contain_text("Predicts plan, from 240 rows")
     types = {f["name"]: f["type"] for f in client.get("/models/ventes_ete-2").json()["features"]}
     assert (types["age"], types["fee"]) == ("ignored", "category")
+
+    page.locator("#source input").set_input_files(write_workbook(book, Other=customers(50)))
+    expect(page.get_by_label("Type of fee")).to_have_value("number")
+    expect(page.locator("#source")).to_contain_text("50 rows, 5 columns")
 
 
 def test_a_wrong_file_or_target_is_explained_in_the_pages_words(page, tmp_path):
