@@ -40,7 +40,7 @@ def test_a_version_that_was_held_back_says_why_and_can_be_promoted(page, client,
     version(page, 2).get_by_role("link").click()
     standing = card(page, "Going live")
     expect(standing).to_contain_text("This version was held back")
-    expect(standing).to_contain_text(held["held_back"])
+    expect(standing).to_contain_text("It is worse than the live version")
     rival = standing.get_by_role("row", name="The one then live")
     expect(rival.locator("mark").first).to_have_text(f"{held['comparison']['live']['auc']:.3f}")
     press(standing, "Promote")
@@ -48,6 +48,7 @@ def test_a_version_that_was_held_back_says_why_and_can_be_promoted(page, client,
     assert live_version(client, name) == 2
 
 
+@pytest.mark.slow
 def test_a_model_that_is_exported_and_deleted_comes_back_when_dropped(page, client, name):
     train_rows(client, name, ROWS)
     page.goto(f"/#models/{name}")

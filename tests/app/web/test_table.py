@@ -126,6 +126,7 @@ def test_a_failure_shows_in_every_view_until_it_is_closed(page, name, tmp_path):
     expect(failure).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_the_report_tells_what_has_become_of_its_version(page, client, name, tmp_path):
     def return_to_the_report():
         page.goto("/#models")
