@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ import tritonclient.http as triton
 from playwright.sync_api import sync_playwright
 from tritonclient.utils import np_to_triton_dtype
 
+import moonfit
 from benchmarks.reading import as_csv, mixed, numbers
 from benchmarks.service import print_table, running, watched
 from tests.app.web import steps
@@ -64,14 +66,30 @@ ROUTES = {
     "predict": "/predict?model=m",
     "evaluate": "/models/m/evaluate",
 }
+QUESTIONS = {
+    "columns": "/columns?target=y",
+    "retrain": "/train?name=m&target=y",
+    "explain": "/predict?model=m&explain=true",
+    "effects": "/models/m/effects?column=n0",
+    "drift": "/models/m/drift",
+}
+WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 def wide(columns):
     return numbers(2_000, columns)
 
 
-def long(rows):
-    return numbers(rows, 12)  # a million rows stay under the limit on a prediction's bytes
+def amounts(rows):
+    table = numbers(rows)
+    counts = np.random.default_rng(0).poisson(np.exp(1 + table["n0"].to_numpy()))
+    return table.set_column(19, "y", pa.array(counts))
+
+
+def texts(rows):
+    words = np.random.default_rng(0).zipf(1.3, (rows, 30)) % 20_000
+    said = [" ".join(f"w{word}" for word in row) for row in words.tolist()]
+    return pa.table({"text": said, "y": (words == 9).any(axis=1)})
 
 
 def many_classes(classes):
@@ -90,8 +108,8 @@ def saved(make, size, form):
     return FORMATS[form][0](make(size))
 
 
-def poster(server, route, make, size, form="CSV"):
-    body, headers = saved(make, size, form), {"Content-Type": FORMATS[form][1]}
+def poster(server, route, make, size, form="CSV", accept="*/*"):
+    body, headers = saved(make, size, form), {"Content-Type": FORMATS[form][1], "Accept": accept}
     post = server.client.post
     return lambda: post(route, content=body, headers=headers, timeout=None).raise_for_status()
 
@@ -105,6 +123,24 @@ def over_http(feature, form, make=mixed, model_size=None):
         if feature != "train":
             prepare_model(server, make, model_size or size)
         return poster(server, ROUTES[feature], make, size, form)
+
+    return case
+
+
+def asking(route, make=mixed, accept="*/*"):
+    def case(server, size, _):
+        prepare_model(server, make)
+        return poster(server, route, make, size, accept=accept)
+
+    return case
+
+
+def by_client(action, convert):
+    def case(server, size, stack):
+        prepare_model(server)
+        client, rows = stack.enter_context(moonfit.Client(server.url)), convert(mixed(size))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        return lambda: action(client, rows)
 
     return case
 
@@ -218,6 +254,14 @@ def cases():
     yield "predict, numeric JSON arrays", 1_000, over_http("predict", "JSON arrays", numbers, ROWS)
     yield "predict, V2 matrix", ROWS, over_v2(numbers)
     yield "predict, V2 columns", ROWS, over_v2(mixed)
+    for feature, route in QUESTIONS.items():
+        yield f"{feature}, CSV", ROWS, asking(route)
+    yield "predict, quantiles", ROWS, asking("/predict?model=m&coverage=0.9&quantiles=0.5", amounts)
+    yield "predict, CSV reply", ROWS, asking("/predict?model=m&keep=*", accept="text/csv")
+    yield "predict, Excel reply", ROWS, asking("/predict?model=m&keep=*", accept=WORKBOOK)
+    yield "train, client", ROWS, by_client(lambda c, t: c.train(t, target="y"), pa.Table.to_pandas)
+    for kind, convert in {"pandas": pa.Table.to_pandas, "records": pa.Table.to_pylist}.items():
+        yield f"predict, client, {kind}", ROWS, by_client(lambda c, t: c.predict("m", t), convert)
     yield "train, command", ROWS, by_command("train", "FILE", "--target", "y")
     yield "predict, command", ROWS, by_command("predict", "m", "FILE")
     yield "train, page", ROWS, on_page("train")
@@ -226,7 +270,8 @@ def cases():
         "columns": (wide, 200),
         "classes": (many_classes, 20),
         "categories": (many_categories, 5_000),
-        "rows": (long, 100_000),
+        "texts": (texts, 5_000),
+        "rows": (numbers, 100_000),
     }
     for shape, (make, size) in shapes.items():
         for feature in ("train", "predict"):

@@ -5,5 +5,5 @@ from moonfit.errors import Error, ServiceWarning
 from moonfit.jobs import Job
 from moonfit.replies import Drift, Evaluation, Reply, Report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Client", "Drift", "Error", "Evaluation", "Job", "Reply", "Report", "ServiceWarning"]
