@@ -25,6 +25,10 @@ def difference(old: Schema, new: Schema) -> str | None:
     """Say how a request that `old` answers would fare otherwise with `new`."""
     if differs := outcome_difference(old, new):
         return differs
+    # These come first: they prevent `adopt`, and the differences below may be only for want of it.
+    for before in old.used:
+        if (after := new.find(before.name)) and (change := reading_change(before, after)):
+            return change
     if extra := [each.name for each in new.used if not (each.optional or _is_required(old, each))]:
         return f"It needs columns that the live version does not: {quote(*extra)}."
     if not (old.named or len(old.inputs) == len(new.inputs)):
@@ -32,9 +36,7 @@ def difference(old: Schema, new: Schema) -> str | None:
     for width, names in old.layouts.items():
         if list(map(fold, new.layouts.get(width, ()))) != list(map(fold, names)):
             return f"It does not take arrays as the live version does: {quote(*names)}."
-    pairs = ((before, new.find(before.name)) for before in old.used)
-    changes = (reading_change(before, after) for before, after in pairs if after)
-    return next(filter(None, changes), None)
+    return None
 
 
 def outcome_difference(old: Schema, new: Schema) -> str | None:
