@@ -1,7 +1,7 @@
 """The options of each request that brings a table. JSON bodies and queries share them."""
 
 import json
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AliasChoices,
@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    model_validator,
 )
 
 import core
@@ -180,6 +181,13 @@ class TrainOptions(TableOptions):
     promote: Promote = None
     wait: bool = Field(True, description="False answers 202 with the job at once.")
     store: bool = Field(True, description="False only reports: no version and no job is kept.")
+
+    @model_validator(mode="after")
+    def _amounts_are_no_classes(self) -> Self:
+        """Counts of claims are so few and so whole that they would pass for classes."""
+        if self.exposure or (self.network and self.network.loss in ("poisson", "tweedie")):
+            self.task = self.task or "regression"
+        return self
 
 
 class PreviewOptions(TrainOptions):

@@ -47,6 +47,13 @@ def test_an_exposure_that_cannot_work_is_refused(client, name, options, code):
     assert problem(client.post("/train", json=visits(name, **options)), 422)["code"] == code
 
 
+@pytest.mark.parametrize("options", [{}, {"exposure": None, "network": {"loss": "poisson"}}])
+def test_a_few_counts_are_amounts_where_the_options_say_so(client, name, options):
+    body = visits(name, y=[0, 0, 1, 2] * 250, task=None, preset="textbook", **options)
+    body["network"] = body.get("network", {}) | {"epochs": 1}
+    assert train(client, body)["task"] == "regression"
+
+
 def test_text_is_needed_only_where_it_helps_and_is_not_stored(client, name):
     table, target = reviews(200)
     notes = sentences(np.random.default_rng(1), 200, [a + b for a in "abcdefg" for b in "xyz"])
