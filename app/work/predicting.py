@@ -120,7 +120,7 @@ class Predict(Question[Rows]):
             if sheet.origin.skipped:
                 document["rows"] = sheet.lines
             return Reply(answers_as_json(document, answers), JSON, None, notices)
-        kept = kept_columns(sheet, self.options.keep or ())
+        kept = kept_columns(sheet, self.options.keep or (), self.names)
         pieces = ([piece[output] for output in self.outputs] for piece in answers.pieces)
         if self.media_type == XLSX:
             body = write_excel(sheet, kept, self.names, pieces)

@@ -115,7 +115,7 @@ class Client:
 
     def columns(self, rows: Any, **options: Any) -> Reply:
         """A table as training would read it."""
-        return Reply(self._ask("/columns", rows, options))
+        return Reply(self._ask("/columns", rows, tables.declared_types(rows, options)))
 
     def models(self) -> list[Reply]:
         """Each model's live version in brief, or its newest if none is live."""
@@ -191,12 +191,14 @@ class Client:
         return reply
 
     def _predict_frame(self, frame: Frame, options: dict[str, Any]) -> Any:
-        kept = {name: frame.column(name) for name in as_list(options.pop("keep", None))}
+        kept = frame.select(as_list(options.pop("keep", None)))
         height = len(frame.native)
         # The service refuses a table of no rows. A row of gaps shows what columns an answer has.
         rows = frame.native if height else dict.fromkeys(frame.names)
         reply = self._ask("/predict", rows, options, quiet=not height)
         answers = columns_of(reply, as_list(options.get("quantiles")))
+        taken = [*kept, *answers]
+        kept = {tables.unlike(k, taken) if k in answers else k: v for k, v in kept.items()}
         about = {key: reply[key] for key in ("model", "version", "warnings")}
         return frame.answered(kept, answers, about)
 

@@ -17,10 +17,15 @@ class Frame(ABC):
         self.names = [str(name) for name, _ in columns]
         self.columns = [column for _, column in columns]
 
-    def column(self, name: object) -> Any:
-        if str(name) not in self.names:
-            raise Error("unknown_column", f"The frame has no column {name!r}.", column=str(name))
-        return self.columns[self.names.index(str(name))]
+    def select(self, names: list[Any]) -> dict[Any, Any]:
+        """Some columns by name. `*` is all of them, unless a column has that name."""
+        columns = dict(zip(self.names, self.columns, strict=True))
+        if "*" in names and "*" not in columns:
+            return columns
+        if absent := [str(name) for name in names if str(name) not in columns]:
+            detail = f"The frame has no column {absent[0]!r}."
+            raise Error("unknown_column", detail, column=absent[0])
+        return {name: columns[str(name)] for name in names}
 
     @abstractmethod
     def write_parquet(self, file: IO[bytes], added: Columns) -> None:
@@ -48,7 +53,7 @@ class Pandas(Frame):
     def answered(self, kept: Columns, answers: Columns, about: Mapping[str, Any]) -> Any:
         pandas = sys.modules["pandas"]
         frame = pandas.DataFrame(answers)[: len(self.native)].set_axis(self.native.index)
-        frame = pandas.concat([*kept.values(), frame], axis=1)
+        frame = pandas.concat([*(v.rename(k) for k, v in kept.items()), frame], axis=1)
         frame.attrs.update(about)
         return frame
 
@@ -69,7 +74,7 @@ class Polars(Frame):
 
     def answered(self, kept: Columns, answers: Columns, about: Mapping[str, Any]) -> Any:
         frame = sys.modules["polars"].DataFrame(answers, strict=False).head(len(self.native))
-        return frame.select(*kept.values(), *frame)
+        return frame.select(*(v.alias(k) for k, v in kept.items()), *frame)
 
 
 class Arrow(Frame):

@@ -66,14 +66,17 @@ def declared_types(rows: Any, options: Options) -> Options:
     return options
 
 
+def unlike(name: str, taken: Collection[str]) -> str:
+    """The name, with as many `_` after it as tell it from these."""
+    return unlike(f"{name}_", taken) if _folded(name) in map(_folded, taken) else name
+
+
 def _pack_frame(frame: Frame, options: Options, fields: Options) -> tuple[Options, Body]:
     """As Parquet, which is many times quicker to write and to read, or else as JSON."""
     added = {}
     if "y" in fields and "target" not in options and len(fields["y"]) == len(frame.native):
-        name = getattr(fields["y"], "name", None) or "y"
-        while _folded(name) in map(_folded, frame.names):
-            name = f"{name}_"
-        added, options = {str(name): _labels(fields.pop("y"))}, options | {"target": name}
+        name = unlike(str(getattr(fields["y"], "name", None) or "y"), frame.names)
+        added, options = {name: _labels(fields.pop("y"))}, options | {"target": name}
     if not fields:
         with suppress(*NOT_FOR_PARQUET):
             frame.write_parquet(file := io.BytesIO(), added)

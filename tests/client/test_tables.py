@@ -81,7 +81,9 @@ def prices(service):
     return service.train(sales(), target="price", **QUICK).model
 
 
-def test_a_frame_keeps_its_types(report):
+def test_a_frame_keeps_its_types(service, report):
+    previewed = service.columns(sales().drop(columns="sold"))
+    assert {each["name"]: each["type"] for each in previewed.features} == TYPES
     assert {each["name"]: each["type"] for each in report.features} == TYPES
     assert (report.rows, report.classes) == (60, [False, True])
     assert sorted(report.features[-2]["categories"]) == [str(10**18 + at) for at in range(3)]
@@ -160,6 +162,17 @@ def test_kept_columns_and_intervals_stand_beside_the_predictions(service, prices
     assert list(got) == ["shop", "zoned", "prediction", "low", "high", "quantile_0.5"]
     pd.testing.assert_frame_equal(got[["shop", "zoned"]], sales()[["shop", "zoned"]])
     assert (got["low"] < got["high"]).all()
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, arrow, polars])
+def test_a_scored_frame_can_be_scored_again(service, prices, convert):
+    scored = convert(sales().assign(prediction=0, prediction_=1))
+    with service.predict_file(prices, scored, keep="*") as pieces:
+        header = b"".join(pieces).decode().splitlines()[0].split(",")
+    got = service.predict(prices, scored, keep="*")
+    assert header == ["row", *sales(), "prediction__", "prediction_", "prediction"]
+    assert header[1:] == list(getattr(got, "column_names", got.columns))
+    assert np.all(np.array(got["prediction"]) > 1)
 
 
 def test_a_frames_answer_is_the_services_csv(service, prices):

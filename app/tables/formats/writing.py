@@ -64,10 +64,18 @@ class Style(NamedTuple):
         return json[2:-2].split(b"]" + self.separator + b"[")
 
 
-def kept_columns(sheet: Sheet, keep: Sequence[str]) -> list[RawColumn]:
+def kept_columns(sheet: Sheet, keep: Sequence[str], answers: Sequence[str] = ()) -> list[RawColumn]:
     """The columns to repeat in a reply. `*` is all but lists, unless a column has that name."""
-    header = Header(sheet.header)
-    column_at = cache(lambda at: RawColumn(header.names[at], sheet.column(at), sheet))
+    header, taken = Header(sheet.header), {"row", *answers}
+
+    @cache
+    def column_at(at: int) -> RawColumn:
+        name = header.names[at]
+        if name in taken:  # an old `prediction` must not pass for the new one
+            while name in taken or name in header.names:
+                name += "_"
+        return RawColumn(name, sheet.column(at), sheet)
+
     positions: list[int] = []
     for name in dict.fromkeys(keep):
         if name == "*" and header.find(name) is None:
