@@ -16,6 +16,7 @@ from core.table import Array, Indices, Mask, Table
 
 FALSE_ALARMS = 0.03  # the chance that rows like those of training have anything flagged
 LEAST_DISTANCE = 0.06  # about that of a bell curve moved by a sixth of its standard deviation
+BETWEEN_ACCOUNTS = 0.75  # of their distance: where they disagree, honest answers lie between them
 SPARSE_BINS = 1.2  # the most by which bins of few cells inflate the G statistic
 MOST_NEW_ROWS = 3  # for each row of training; more would only magnify a small table's accidents
 ORDERED_TESTS = 5  # the mix, and the level and the spread in either direction; categories have one
@@ -36,9 +37,11 @@ class Change(NamedTuple):
 def drift(profile: Profile, table: Table, answers: Table) -> tuple[Change, Change]:
     """Compare the columns, and an `answer_table` with the nearest account of the answers."""
     chance = FALSE_ALARMS / (len(table.columns) + 1)
-    accounts = (_compare(before, answers, chance) for before in profile.accounts)
+    counts = np.array([account.counts for account in profile.accounts])
+    least = max(LEAST_DISTANCE, BETWEEN_ACCOUNTS * _distance(counts, counts[0]).max())
+    accounts = (_compare(before, answers, chance, least) for before in profile.accounts)
     nearest = min(accounts, key=lambda each: (each.drifted.item(), each.distance.item()))
-    return _compare(profile.columns, table, chance), nearest
+    return _compare(profile.columns, table, chance, LEAST_DISTANCE), nearest
 
 
 def too_many_gaps(gaps: int, rows: int, usual_gaps: int, usual_rows: int) -> bool:
@@ -51,18 +54,24 @@ def too_many_gaps(gaps: int, rows: int, usual_gaps: int, usual_rows: int) -> boo
     return rows * divergence > -log(GAPS_BY_CHANCE)  # Chernoff's bound
 
 
-def _compare(before: Histograms, table: Table, chance: float) -> Change:
+def _compare(before: Histograms, table: Table, chance: float, least: float) -> Change:
     now = count(table, before.marks, before.novelty)
     old = _expected(before, now)
     new = _shares(now.counts) * min(len(table.values), MOST_NEW_ROWS * old[0].sum())
-    distance = np.sqrt(np.square(np.sqrt(_shares(old)) - np.sqrt(_shares(new))).sum(axis=1) / 2)
+    distance = _distance(old, new)
     mix, ranks = _mix(old, new), _level_and_spread(old[:, :GAPS], new[:, :GAPS])
     beyond_chance = np.where(
         [column.kind == "category" for column in table.columns],
         mix > -NormalDist().inv_cdf(chance),
         np.maximum(mix, ranks) > -NormalDist().inv_cdf(chance / ORDERED_TESTS),
     )
-    return Change(before, now, distance, beyond_chance & (distance >= LEAST_DISTANCE))
+    return Change(before, now, distance, beyond_chance & (distance >= least))
+
+
+def _distance(old: Array | Indices, new: Array | Indices) -> Array:
+    """Hellinger's, between counts."""
+    differences = np.sqrt(_shares(old)) - np.sqrt(_shares(new))
+    return np.asarray(np.linalg.norm(differences, axis=-1) / sqrt(2))
 
 
 def _expected(before: Histograms, now: Histograms) -> Array:

@@ -10,8 +10,8 @@ from typing import Annotated
 import numpy as np
 from numpy.random import Generator
 
-from core.histograms import Histograms, fit_histograms
-from core.table import UNSEEN, Array, Column, Indices, Mask, Table
+from core.histograms import Histograms, count, fit_histograms
+from core.table import UNSEEN, Array, Column, Indices, Mask, Table, join
 
 SAMPLED_ROWS, SAMPLED_CELLS = 20_000, 2**23
 ANSWERED_ROWS = 2048
@@ -26,7 +26,7 @@ Answer = Callable[[Table], Array]
 class Profile:
     columns: Histograms
     positive: int  # of two classes, the one whose probability is the answer
-    accounts: tuple[Histograms, ...]  # of what the answers for new rows may look like
+    accounts: tuple[Histograms, ...]  # of what new rows' answers may look like, in the same bins
     stand_in_cells: Annotated[Array, "stand-ins", "columns"]
     stand_in_gaps: Annotated[Indices, "stand-ins", "columns"]  # apart, as a file holds no NaN
 
@@ -73,10 +73,12 @@ def fit_profile(
     if (once := _seen_once(own, table)).any():
         accounts.append(answer(replace(own, values=np.where(once, UNSEEN, own.values))))
     stand_ins = _stand_ins(answer, sample, mean_of(learnt), rng)
+    told = [answer_table(each, positive) for each in [learnt, *accounts]]
+    bins = fit_histograms(join(told))
     return Profile(
         fit_histograms(sample),
         positive,
-        tuple(fit_histograms(answer_table(each, positive)) for each in [learnt, *accounts]),
+        tuple(count(each, bins.marks, bins.novelty) for each in told),
         np.nan_to_num(stand_ins),
         np.isnan(stand_ins).astype(np.int32),
     )
@@ -112,10 +114,10 @@ def _stand_ins(answer: Answer, sample: Table, mean: Array, rng: Generator) -> Ar
     Of several shuffles, keep the one whose mean answer is nearest to that of the real rows.
     """
     rows, columns = sample.values.shape
-    count = min(max(STAND_IN_CELLS // columns, FEWEST_STAND_INS), MOST_STAND_INS)
-    quantiles = np.sort(sample.values, axis=0)[(2 * np.arange(count) + 1) * rows // (2 * count)]
+    size = min(max(STAND_IN_CELLS // columns, FEWEST_STAND_INS), MOST_STAND_INS)
+    quantiles = np.sort(sample.values, axis=0)[(2 * np.arange(size) + 1) * rows // (2 * size)]
     quantiles[:, [column.kind == "text" for column in sample.columns]] = np.nan
     shuffles = rng.permuted(np.tile(quantiles[:, None], (1, SHUFFLES, 1)), axis=0)
     answers = answer(Table(sample.columns, shuffles.reshape(-1, columns)))
-    misses = mean_of(answers.reshape(count, SHUFFLES, -1)) - mean
+    misses = mean_of(answers.reshape(size, SHUFFLES, -1)) - mean
     return np.array(shuffles[:, np.abs(misses).sum(axis=1).argmin()])

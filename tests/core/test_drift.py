@@ -57,6 +57,18 @@ def test_fresh_samples_are_seldom_flagged(sizes):
     assert false_alarms(60, *sizes) < 0.05
 
 
+def test_answers_between_the_accounts_have_not_drifted():
+    rng = np.random.default_rng(0)
+    old, new = tables(rng, 2000, 2000, ["centred"])
+    profile = fit_profile(answer, old, 0.5 * answer(old), 1, rng)
+
+    def drifted(answers):
+        return drift(profile, new, answer_table(answers, 1))[1].drifted.item()
+
+    assert not drifted(0.7 * answer(new))
+    assert drifted(0.7 * answer(new) + 1)
+
+
 @pytest.mark.slow
 def test_nor_are_they_with_many_columns_or_a_million_rows():
     assert false_alarms(100, 300, 50, names=tuple(DRAWS) * 20) < 0.05
