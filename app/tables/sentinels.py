@@ -52,7 +52,9 @@ def find_cap(values: Array) -> tuple[float, int] | None:
 
 
 def _is_suspect(value: float, count: int) -> bool:
-    return (count > 1 and _is_made_up(value)) or (count > 2 and value < 0 and value.is_integer())
+    return (count > 1 and _is_made_up(value)) or (
+        count > 2 and value < 0 and value == round(value, 2)
+    )
 
 
 def _is_made_up(value: float) -> bool:

@@ -42,7 +42,7 @@ class Cells(Protocol):
         """The column in seconds since 1970, if it is known to be all ISO dates and gaps."""
 
     def reads(self, spelled: str) -> NDArray[np.bool_]:
-        """Which rows of a CSV's column hold this text."""
+        """Which rows of a CSV's column hold this text, in any letter case."""
 
     def take(self, rows: Indices) -> "Cells": ...
 
@@ -87,7 +87,7 @@ class Listed:
         return None
 
     def reads(self, spelled: str) -> NDArray[np.bool_]:
-        return np.array([text(cell) == spelled for cell in self.cells])
+        return np.array([text(cell).lower() == spelled.lower() for cell in self.cells])
 
     def take(self, rows: Indices) -> "Listed":
         return Listed([self.cells[row] for row in rows.tolist()])

@@ -32,15 +32,18 @@ _LONGEST = 80
 _TO_ASCII = str.maketrans("\u2212\u2013\uff0d\uff0e\uff0c\u2019\uff08\uff09", "---.,'()")
 _SIGNS = "$€£¥₹₩₽₺₪"
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|AED"
-_CURRENCY = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|(?:{_CODES}|kr\.?|Rs\.?|Fr\.)(?![^ ]))"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|(?:{_CODES}|kr\.?|Rs\.?|Fr\.|zł|Kč)(?![^ ]))"
+# USD12 may be a product's code, and R 12 a room. With cents they are money.
+_CURRENCY_BEFORE = rf"(?:{_CURRENCY}|(?:{_CODES}|RM?|Rp|Rs\.?)(?= ?-?[\d.,' ]*\d[.,]\d\d$))"
 _LETTER = rf"(?:[^\W\d_]|[%‰°℃℉㎡{_SIGNS}])"
-_WORD = rf"{_LETTER}(?:{_LETTER}|[/.·]|-(?=[a-z])|(?<=/)100){{0,15}}+[23]?"
-_UNIT = rf"(?!(?:st|nd|rd|th)(?![^ ]))(?:/ ?)?{_WORD}(?: (?:/ ?)?{_WORD}){{0,3}}"
+_WORD = rf"{_LETTER}(?:{_LETTER}|[/.·]|-(?=[a-z])|(?<=/)100|(?<=O)2){{0,15}}+(?:\^?[23])?"
+_UNIT = rf"(?!(?:st|nd|rd|th)(?![^ ]))(?:/ ?)?{_WORD}(?: (?:/ ?)?{_WORD}){{0,5}}"
 _AMOUNT = re.compile(
-    rf"([+-]?) ?({_CURRENCY}?) ?([+-]?)([.,]?\d(?:[\d.,' ]*[\d.])?)([eE][+-]?\d+)?"
+    rf"([+-]?) ?({_CURRENCY_BEFORE}?) ?([+-]?)([.,]?\d(?:[\d.,' ]*[\d.])?)([eE][+-]?\d+)?"
     rf"(?:,--?|(?<=\.)--?)? ?({_UNIT})?"  # 12,- and 12.- have no cents
 )
-_AFTER = rf"( ?(?:{_CURRENCY}|%|[kKmMB]|bn))?"
+# After (1) a word is the name of an answer, but after (1.5) it is a unit.
+_AFTER = rf"( ?(?:{_CURRENCY}|%|[kKmMB]|bn)|(?:(?<=[.,]\d[)-])|(?<=[.,]\d\d[)-])) {_UNIT})?"
 _BOOKED = re.compile(rf"({_CURRENCY} ?)?(?:\( ?([^()]+?) ?\)|([^()]+?) ?-){_AFTER}")
 _NOTHING = re.compile(rf"({_CURRENCY}) ?-|- ?({_CURRENCY})")  # a spreadsheet's accounting zero
 _DOUBTFUL = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
@@ -66,6 +69,7 @@ _SCALE_WORDS = {
     for word in words.split()
 }
 _LEDGER_SIDES = {"CR": -1.0, "DR": 1.0}
+_PLURAL = re.compile(r"(?:(?<=ch)|(?<=x))es\b|(?<=\S\S)s\b")
 _MONEY = re.compile(_CURRENCY, re.IGNORECASE)
 
 
@@ -103,9 +107,8 @@ def settle(number: Quantity, decimal: str) -> float:
 
 
 def unit_key(unit: str) -> str:
-    """Identify a unit: `sq. ft.` is `sqft`, and `Years` is `year`."""
-    bare = unit.casefold().replace(".", "").replace(" ", "")
-    return bare[:2] + bare[2:].rstrip("s")
+    """Identify a unit: `sq. ft.` is `sqft`, and `Miles per hour` is `mile per hour`."""
+    return _PLURAL.sub("", unit.casefold()).replace(".", "").replace(" ", "")
 
 
 def is_money(unit: str) -> bool:

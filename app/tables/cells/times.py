@@ -25,8 +25,8 @@ _MONTHS = {
 
 _CLOCK = (
     r"(?P<hour>\d\d?)(?:(?P<colon>[:.h]?)(?P<minute>[0-5]\d)"
-    r"(?:(?P=colon)(?P<second>[0-5]\d(?:[.,]\d+)?))?|(?= ?[ap]))"
-    r" ?(?:(?P<half>[ap])\.? ?m\.?|uhr|h(?:rs)?)? ?(?:z|utc|gmt)?"
+    r"(?:(?P=colon)(?P<second>[0-5]\d(?:[.,]\d+)?))?|(?= ?[ap]| uhr)|(?<=\dt\d\d))"
+    r" ?(?:(?P<half>[ap])\.? ?m\.?|uhr|h(?:rs)?)? ?(?:z|utc|[a-z]{2,3}t)?"
     r"(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: utc|\[[\w/+-]+\]| \([a-z ]+\))?"
 )
 _TIME = re.compile(f"t?{_CLOCK}")
@@ -34,7 +34,7 @@ _NAMED_TIMES = {"midnight": 0.0, "noon": DAY / 2}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?"
 _YEAR, _RECENT_YEAR = r"(?P<year>\d{4}|\d\d)", r"(?P<year>(?:19|20)\d\d)"
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.+Z-]{2,30})?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.+Z-]{2,30})?|\d{4}-?W\d\d(?:-?\d)?")
 _DAYS = (
     r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
     rf"(?P<first>\d\d?)(?P<mark>[-/])(?P<next>\d\d?)(?P=mark){_YEAR}",

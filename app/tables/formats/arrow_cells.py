@@ -97,7 +97,8 @@ class ArrowCells:
         trimmed = pc.utf8_trim(pc.utf8_trim_whitespace(self._array()), _PADDING)
         same = _to_numpy(pc.binary_length(trimmed), np.int32, 0) == len(spelled.encode())
         if spelled and same.any():
-            same &= _to_numpy(pc.starts_with(trimmed, spelled).cast(pa.uint8()), np.uint8, 0) > 0
+            starts = pc.starts_with(pc.utf8_lower(trimmed), spelled.lower())
+            same &= _to_numpy(starts.cast(pa.uint8()), np.uint8, 0) > 0
         return np.asarray(same)
 
     def _array(self) -> pa.ChunkedArray:

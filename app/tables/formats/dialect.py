@@ -6,16 +6,18 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
+from string import ascii_letters
 from typing import NamedTuple
 
 from app.errors import BadInput
 from app.tables.cells.amounts import proven_decimal, quantity
-from app.tables.cells.spelling import text
+from app.tables.cells.spelling import text, words
 from app.tables.formats.heading import HEAD, Heading, Hints, find_heading, is_blank
 from app.tables.sheet import Row
 
 _SEPARATORS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=([,;\t|:^~])"?[,;\t|]*\s*', re.IGNORECASE)
+_ID = re.compile(r"\b(?:id|no|nr|number|row|index)$")
 _HEAD_CHARACTERS = 2**20
 _LONGEST_REMEMBERED = 2**16  # bytes of a header
 _FEW_LINES = 21  # which will do as a sample once the header is known
@@ -115,5 +117,8 @@ def _has_row_names(names: Row, sample: list[Row], line: str, separator: str) -> 
         return False
     if is_blank([row[-1] for row in sample]) or len({row[0] for row in sample}) < len(sample):
         return False
-    # A bare comma in every row is more likely part of a number or of a name.
-    return line.startswith('"') or (separator != "," and len(sample) > 2)
+    if line.startswith('"') or len(sample) < 3:
+        return line.startswith('"')
+    # A bare comma in every row may be part of a number or a name, unless R's 1, 2, 3 come first.
+    counts = all(text(row[0]).lstrip(ascii_letters) == str(n) for n, row in enumerate(sample, 1))
+    return separator != "," or (counts and not _ID.search(words(text(names[0]))))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 from charset_normalizer import from_bytes
 
@@ -20,25 +21,20 @@ _SYNONYMS = {
     "windows-874": "cp874",
 }
 _JSON = re.compile(rb'\s*+(?:\[\s*+[\[{\]]|\{\s*+")')
-_JSON_LINES = re.compile(
-    rb"\s*+(?:\[.*\]|\{.*\})[ \t]*+[\r\n]\s*+[\[{]"
-)  # a whole value, and another
+# A whole value, and another.
+_JSON_LINES = re.compile(rb"\s*+(?:\[.*\]|\{.*\})[ \t]*+[\r\n]\s*+[\[{]")
 # Files that get sent by mistake, by their first bytes.
 _NO_TABLES = {
-    (b"\xd0\xcf\x11\xe0",): "an old .xls workbook, or has a password",
-    (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"): "an image",
-    (b"%PDF-",): "a PDF document",
-    (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): "a web page or XML",
-    (b"ARROW1", b"FEA1"): "in Arrow's Feather format",
-    (b"SQLite format",): "a database",
-    (
-        b"BZh91AY",
-        b"\xfd7zXZ",
-        b"\x28\xb5\x2f\xfd",
-        b"7z\xbc\xaf",
-        b"Rar!",
-    ): "compressed, but not by gzip",
+    "an old .xls workbook, or has a password": rb"\xd0\xcf\x11\xe0",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP|<svg"
+    rb"|\0{3}.ftyp(?:hei|mif|avif)",
+    "a PDF document": rb"%PDF-",
+    "a web page or XML": rb"(?i:<!doctype|<html|<\?xml)",
+    "in Arrow's Feather format": rb"ARROW1|FEA1",
+    "a database": rb"SQLite format",
+    "compressed, but not by gzip": rb"BZh91AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
 }
+_NO_TABLE = re.compile(b"|".join(b"(%b)" % start for start in _NO_TABLES.values()), re.DOTALL)
 
 
 def read_file(
@@ -71,9 +67,8 @@ def read_file(
         from app.tables.formats.excel import read_excel
 
         return read_excel(data, hints, limits)
-    for starts, what in _NO_TABLES.items():
-        if data.startswith(starts):
-            raise _no_table(what)
+    if start := _NO_TABLE.match(data):
+        raise _no_table(next(compress(_NO_TABLES, start.groups())))
 
     data = to_utf8(data, charset)
     if not data or data.isspace():

@@ -81,7 +81,7 @@ def _is_word_over(cell: Cell, cells: Row) -> bool:
     if not (all(numbers) and any(map(is_number, cells))):
         return False
     own = quantity(cell)  # `2024 net sales` looks like a number with a unit
-    return own is None or (" " in own.unit and all(own.unit != n.unit for n in numbers if n))
+    return own is None or (" " in own.written and all(own.unit != n.unit for n in numbers if n))
 
 
 def _is_data(row: Row, below: Sequence[Row], hints: Hints) -> bool:

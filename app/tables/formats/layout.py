@@ -82,13 +82,18 @@ def _named(sheet: Sheet, names: list[str]) -> Sheet:
 
 def _rows_that_read(sheet: Sheet, texts: list[str]) -> Sequence[int] | Indices:
     if isinstance(cells := sheet.cells, list):
-        alike = (at for at, row in enumerate(cells) if text(row[0]) == texts[0])
-        return [at for at in alike if list(map(text, cells[at])) == texts]
+        first = texts[0].lower()
+        alike = (at for at, row in enumerate(cells) if text(row[0]).lower() == first)
+        return [at for at in alike if _is_alike(cells[at], texts)]
     rows = np.flatnonzero(sheet.column(0).reads(texts[0]))
     for at in range(1, sheet.width):
         if rows.size:
             rows = rows[sheet.column(at).take(rows).reads(texts[at])]
     return rows
+
+
+def _is_alike(row: Row, other: Row) -> bool:
+    return list(map(fold, row)) == list(map(fold, other))
 
 
 def _leave_out(sheet: Sheet, rows: Sequence[int] | Indices, why: str, hints: Hints) -> Sheet:
@@ -110,7 +115,7 @@ def _leave_out(sheet: Sheet, rows: Sequence[int] | Indices, why: str, hints: Hin
 
 def _recur(names: list[str], sheet: Sheet) -> bool:
     """Whether most of the names are values too, in rows that are not the header again."""
-    others = [row for row in sheet.rows(0, HEAD) if list(map(text, row)) != names]
+    others = [row for row in sheet.rows(0, HEAD) if not _is_alike(row, names)]
     columns = zip(names, zip(*others, strict=True), strict=False)
     recurring = [name for name, cells in columns if name and fold(name) in map(fold, cells)]
     return 2 * len(recurring) > len(names)

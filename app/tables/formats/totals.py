@@ -1,7 +1,7 @@
 """Rows that sum up other rows: a report's subtotals, totals and averages.
 
 A title alone proves little, as `average` may be a grade and `Total` is a company. So a row is taken
-for a summary when its numbers are the sums or means of the rows above it.
+for a summary when its numbers are the sums or means of the rows beside it.
 """
 
 import math
@@ -11,30 +11,29 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.tables.cells.amounts import quantity, settle
 from app.tables.cells.spelling import Cell, fold, text
 from app.tables.formats.heading import HEAD, Hints, is_number
-from app.tables.sheet import Cells, Sheet
-from core.table import Array, Indices
+from app.tables.sheet import Sheet
+from core.table import Array, Indices, Mask
 
-Mask = NDArray[np.bool_]
-
+_MEANS = "average|avg|mean|mittelwert|moyenne|平均"
 _SUM = re.compile(
     r"\b(?:(?:sub|grand)?total[est]?|(?:sub|eind)?totaal|(?:zwischen|gesamt)?summ[ae]|suma?|somme"
-    r"|gesamt|(?:gesamt)?ergebnis|итого)\b|[合小総总][計计]"
+    r"|gesamt|(?:gesamt)?ergebnis|razem|celkem|toplam|итого)\b|[合小総总][計计]"
 )
-_MEAN = re.compile(r"\b(?:average|avg|mean|mittelwert|moyenne)\b|平均")
+_MEAN = re.compile(rf"(?<![a-z])(?:{_MEANS})(?![a-z])")
+_TITLE = re.compile(f"{_SUM.pattern}|{_MEAN.pattern}")
+_LOOSE_TITLE = re.compile(rf"{_TITLE.pattern}|\b(?:over)?all\b")  # as a pivot table has its margins
 _BARE_SUM = re.compile(rf"(?:grand |sub-)?(?:{_SUM.pattern})(?: ?[:(].*| general| result)?")
 # Every title has one of these in it, and they are far quicker to look for.
-_STEMS = ("tota", "sum", "somme", "gesamt", "ergebnis", "итого", "計", "计")
-_MEAN_STEMS = ("average", "avg", "mean", "mittelwert", "moyenne", "平均")
+_STEMS = f"tota|sum|somme|gesamt|ergebnis|razem|celkem|toplam|итого|計|计|all|{_MEANS}".split("|")
 _LONGEST_TITLE = 80
 _MOST_LEVELS = 4  # of summaries that follow each other
 
 
-class Titled(NamedTuple):
+class Suspects(NamedTuple):
     """Rows that may be summaries."""
 
     rows: Indices
@@ -48,9 +47,8 @@ def find_totals(sheet: Sheet, hints: Hints) -> Indices:
     if sheet.height < 3:
         return found
     columns = _title_columns(sheet)
-    for titled in _suspects(sheet, columns, hints):
-        if titled.rows.size and (found := _proven(sheet, titled)).size:
-            break
+    proofs = (_proven(sheet, each) for each in _suspects(sheet, columns, hints) if each.rows.size)
+    found = next(filter(len, proofs), found)
     if hints.schema:
         return found
     found = np.union1d(found, _named_after_groups(sheet, columns)).astype(np.intp)
@@ -62,56 +60,74 @@ def find_totals(sheet: Sheet, hints: Hints) -> Indices:
 def _title_columns(sheet: Sheet) -> list[int]:
     # A report shows its first subtotal early, or its last one at the end.
     edges = sheet.rows(0, HEAD) + sheet.rows(max(sheet.height - HEAD, HEAD), sheet.height)
-    if not _may_have_title(chain.from_iterable(edges)):
+    if not _has_title(chain.from_iterable(edges)):
         return []
-    return [at for at, cells in enumerate(zip(*edges, strict=True)) if _may_have_title(cells)]
+    return [at for at, cells in enumerate(zip(*edges, strict=True)) if _has_title(cells)]
 
 
-def _suspects(sheet: Sheet, columns: list[int], hints: Hints) -> Iterator[Titled]:
-    """Sets of rows to try. A row of data among them would spoil the sums of the others."""
+def _has_title(cells: Iterable[Cell]) -> bool:
+    joined = " ".join({cell for cell in cells if isinstance(cell, str)}).lower()
+    return any(stem in joined for stem in _STEMS) and bool(_LOOSE_TITLE.search(joined))
+
+
+def _suspects(sheet: Sheet, columns: list[int], hints: Hints) -> Iterator[Suspects]:
+    """Ever narrower sets of rows to try: a row of data among them spoils the sums of the others."""
     if columns:
-        yield (titled := _titled(sheet, columns, hints))
-        if titled.titles.any():
-            yield Titled(*(each[titled.titles == 0] for each in titled))
-    last = [] if hints.schema else sheet.rows(sheet.height - 2, sheet.height)
-    if not all(text(row[0]) for row in last):  # totals may have no title
-        rows = np.flatnonzero(sheet.column(0).reads(""))
-        if len(rows) > 2:
-            yield Titled(rows, np.zeros_like(rows), np.zeros(len(rows), bool))
+        yield (loose := _titled(sheet, columns, _LOOSE_TITLE, hints))
+        if len((strict := _titled(sheet, columns, _TITLE, hints)).rows) < len(loose.rows):
+            yield strict
+        if strict.titles.any():
+            yield Suspects(*(each[strict.titles == 0] for each in strict))
+    # A summary with no title leaves one of the first columns blank.
+    last_rows = [] if hints.schema else sheet.rows(sheet.height - 2, sheet.height)
+    for at, cells in zip(range(3), zip(*last_rows, strict=True), strict=False):
+        if not all(map(text, cells)):
+            rows = np.flatnonzero(sheet.column(at).reads(""))
+            if 2 < len(rows) < sheet.height / 2:
+                yield Suspects(rows, np.zeros_like(rows), np.zeros(len(rows), bool))
 
 
-def _may_have_title(cells: Iterable[Cell]) -> bool:
-    joined = " ".join([cell for cell in cells if isinstance(cell, str)]).lower()
-    return any(map(joined.__contains__, _STEMS + _MEAN_STEMS))
-
-
-def _titled(sheet: Sheet, columns: list[int], hints: Hints) -> Titled:
+def _titled(sheet: Sheet, columns: list[int], pattern: re.Pattern[str], hints: Hints) -> Suspects:
     titles: dict[str, int] = {"": 0}
     codes = np.zeros(sheet.height, np.intp)
     for at in columns:
         cells, rows = sheet.column(at).distinct()
-        own = [titles.setdefault(_title(cell, hints), len(titles)) for cell in cells]
-        codes = np.maximum(codes, np.array(own)[rows])
+        own = (_title(cell, pattern) for cell in cells)
+        numbered = [
+            titles.setdefault(t, len(titles)) if t and not hints.knows(t) else 0 for t in own
+        ]
+        codes = np.maximum(codes, np.array(numbered)[rows])
     rows = np.flatnonzero(codes)
     codes = codes[rows]
     of_means = np.array([bool(_MEAN.search(title)) for title in titles])[codes]
-    return Titled(rows, codes * (np.bincount(codes)[codes] > 1), of_means)
+    return Suspects(rows, codes * (np.bincount(codes)[codes] > 1), of_means)
 
 
-def _title(cell: Cell, hints: Hints) -> str:
+def _title(cell: Cell, pattern: re.Pattern[str]) -> str:
     title = fold(cell) if isinstance(cell, str) and len(cell) <= _LONGEST_TITLE else ""
-    return title if (_SUM.search(title) or _MEAN.search(title)) and not hints.knows(cell) else ""
+    return title if pattern.search(title) else ""
 
 
-def _proven(sheet: Sheet, titled: Titled) -> Indices:
-    """Those of the rows whose title mostly stands beside the right sums or means."""
-    rows, titles, of_means = titled
-    at_the_end = rows + np.arange(len(rows), 0, -1) == sheet.height
+def _proven(sheet: Sheet, suspects: Suspects) -> Indices:
+    """The suspects that sum up the rows above them, or in a table that starts with one, below."""
+    columns = range(sheet.width)
+    found = _summing_up((_numbers(sheet, at) for at in columns), suspects, sheet.height)
+    if found.size or suspects.rows[0] > 0:
+        return found
+    last = sheet.height - 1
+    upturned = Suspects(last - suspects.rows[::-1], suspects.titles[::-1], suspects.of_means[::-1])
+    found = _summing_up((_numbers(sheet, at)[::-1] for at in columns), upturned, sheet.height)
+    return last - found[::-1]
+
+
+def _summing_up(columns: Iterable[Array], suspects: Suspects, height: int) -> Indices:
+    """Those whose title mostly stands beside the sums or means of the rows above."""
+    rows, titles, of_means = suspects
+    at_the_end = rows + np.arange(len(rows), 0, -1) == height
     starts = _group_starts(rows)
     spans = np.array([starts, np.where(at_the_end, 0, starts)])  # its own group, or all above
     telling, sums, fitting, fractions = np.zeros((4, len(rows)), np.intp)
-    for at in range(sheet.width):
-        values = _numbers(sheet.column(at), sheet.decimal)
+    for values in columns:
         tells, is_sum, is_mean = _compare(values, rows, spans)
         telling += tells
         sums += tells & is_sum
@@ -159,37 +175,47 @@ def _named_after_groups(sheet: Sheet, columns: list[int]) -> list[int]:
     found = []
     for at in columns:
         cells, codes = sheet.column(at).distinct()
-        for row in np.flatnonzero(np.bincount(codes)[codes[1:]] == 1).tolist():
-            if title := _title(cells[codes[row + 1]], Hints()):
-                group = _MEAN.sub("", _SUM.sub("", title)).strip(" :-")
-                found += [row + 1] * (group == fold(cells[codes[row]]) != "")
+        alone = np.bincount(codes)[codes] == 1
+        for row in (np.flatnonzero(alone[1:]) + 1).tolist():
+            group = _TITLE.sub("", _title(cells[codes[row]], _TITLE)).strip(" :-")
+            if group and group == fold(cells[codes[row - 1]]):
+                found.append(row)
     return found
 
 
 def _ends_with_total(sheet: Sheet, found: Indices) -> bool:
-    """Whether the last row is a total by its bare title alone, or by its sums alone."""
+    """Whether the last row stands out, and is a total by its bare title or by its sums alone."""
     (last,) = sheet.rows(sheet.height - 1, sheet.height)
     words = [at for at, cell in enumerate(last) if quantity(cell) is None]
     if len(words) > 1:
         return False
-    if words and _BARE_SUM.fullmatch(title := fold(last[words[0]])):
-        cells, codes = sheet.column(words[0]).distinct()
-        return bool(np.array([fold(cell) == title for cell in cells])[codes].sum() == 1)
     numbers = [at for at, cell in enumerate(last) if is_number(cell)]
-    columns = (np.delete(_numbers(sheet.column(at), sheet.decimal), found) for at in numbers)
-    return len(numbers) > 1 and sheet.height > 4 and all(map(_ends_with_sum, columns))
+
+    def columns() -> Iterator[Array]:
+        return (np.nan_to_num(np.delete(_numbers(sheet, at), found)) for at in numbers)
+
+    title = fold(last[words[0]]) if words else ""
+    if not _BARE_SUM.fullmatch(title) and not (
+        len(numbers) > 1 and sheet.height > 4 and all(map(_ends_with_sum, columns()))
+    ):
+        return False
+    if words and np.count_nonzero(sheet.column(words[0]).reads(text(last[words[0]]))) > 1:
+        return False  # a category like any other
+    return not numbers or any(
+        abs(each[-1]) / 1.5 > abs(each[:-1]).max(initial=0) for each in columns()
+    )
 
 
 def _ends_with_sum(values: Array) -> bool:
-    parts = np.nan_to_num(values[:-1])
     with np.errstate(over="ignore", invalid="ignore"):
-        total = parts.sum()
-    return int(np.count_nonzero(parts)) > 1 and math.isclose(total, values[-1], rel_tol=1e-4)
+        total = values[:-1].sum()
+    return int(np.count_nonzero(values[:-1])) > 1 and math.isclose(total, values[-1], rel_tol=1e-4)
 
 
-def _numbers(column: Cells, decimal: str) -> Array:
-    if (values := column.numbers(decimal)) is not None:
+def _numbers(sheet: Sheet, position: int) -> Array:
+    column = sheet.column(position)
+    if (values := column.numbers(sheet.decimal)) is not None:
         return values
     cells, codes = column.distinct()
-    read = [settle(n, decimal or ".") if n else math.nan for n in map(quantity, cells)]
+    read = [settle(n, sheet.decimal or ".") if n else math.nan for n in map(quantity, cells)]
     return np.array(read, np.float64)[codes]

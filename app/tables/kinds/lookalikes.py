@@ -1,11 +1,12 @@
-"""Telling by its column what a cell is: `5 m`, `(1)` and `007` can each be two things."""
+"""Telling a cell by its column: `5 m`, `(1)`, `007` and `20240131` can each be two things."""
 
 import math
 from statistics import median, median_low
 
 from app.tables.cells.amounts import EXACT, Quantity, quantity
-from app.tables.cells.spelling import CODE, fold, form, text
-from app.tables.column import RawColumn
+from app.tables.cells.spelling import CODE, fold, form, is_gap, text
+from app.tables.cells.times import moment
+from app.tables.column import FEWEST_TO_JUDGE, RawColumn
 
 
 def is_abbreviated(numbers: list[Quantity]) -> bool:
@@ -35,12 +36,21 @@ def has_notes(column: RawColumn) -> bool:
     if not booked or any(number.unit or number.decimal or number.doubt for number in booked):
         return False
     if any(number.value <= -10 for number in booked):
-        return not others  # years in brackets, or ranges with no end
+        are_years = all(-2100 < number.value < -1500 for number in booked)
+        return not others and (are_years or "#-" in map(form, column.distinct.cells))  # or ranges
     return (
         all(number.value >= 20 for number in others)
         or any(number.value < 0 or not number.value.is_integer() for number in others)
         or any(form(cell) == "#+" for cell in column.distinct.cells)
     )
+
+
+def has_compact_dates(column: RawColumn) -> bool:
+    """Whether every number is a date like 20240131, which several ids or amounts never are."""
+    if column.earlier and column.earlier.kind == "number":
+        return False
+    cells = [cell for cell in column.sample.distinct.cells if not is_gap(cell)]
+    return len(cells) >= FEWEST_TO_JUDGE and all(map(moment, cells))
 
 
 def has_codes(column: RawColumn) -> bool:

@@ -18,9 +18,17 @@ from app.tables.cells.amounts import (
 from app.tables.cells.spelling import Cell, fold, form, quote
 from app.tables.column import RawColumn
 from app.tables.kinds import durations
-from app.tables.kinds.lookalikes import has_codes, has_long_codes, has_notes, is_abbreviated
+from app.tables.kinds.lookalikes import (
+    has_codes,
+    has_compact_dates,
+    has_long_codes,
+    has_notes,
+    is_abbreviated,
+)
 from app.tables.schema import Feature
 from core.table import Array
+
+_FIRST_COMPACT_DATE = 1900_01_01
 
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
@@ -28,6 +36,8 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     if column.plain is not None and not math.isnan(lowest := np.fmin.reduce(column.plain)):
         huge = max(-lowest, np.fmax.reduce(column.plain)) >= EXACT
         if huge and not forced and has_long_codes(column):
+            return None
+        if lowest >= _FIRST_COMPACT_DATE and not forced and has_compact_dates(column):
             return None
         return _inherit(column, Feature(column.name, "number", decimal_comma=_has_commas(column)))
     if feature := durations.infer(column):

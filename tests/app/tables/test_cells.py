@@ -54,6 +54,18 @@ def ask(dataset, cell):
         (["2,276.51", "(152.08)", "(1,000)", "7.25-"], [2276.51, -152.08, -1000, -7.25]),
         (["$5", "($7)", "$ (1,234.50)", "$8-", "- $9", " $ -   "], [5, -7, -1234.5, -8, -9, 0]),
         (["1.234,50 €", "(3,5 €)", "(4,5) €", "5,5- €", "12,- €"], [1234.5, -3.5, -4.5, -5.5, 12]),
+        (["12.5 kg", "(3.5) kg", "(4 kg)", "2.25- kg"], [12.5, -3.5, -4, -2.25]),
+        (["USD12.50", "(USD4.20)", "USD (3)"], [12.5, -4.2, -3]),
+        (["R 12.50", "(R1,200.00)"], [12.5, -1200]),
+        (["12,50 zł", "4- zł"], [12.5, -4]),
+        (["(5)", "(120)", "(45)"], [-5, -120, -45]),
+        (["3 miles per hour", "1 mile per hour"], [3, 1]),
+        (["3 inches", "1 inch"], [3, 1]),
+        (["3 kg CO2e per m^2 per year", "5 kg CO2e per m^2 per year"], [3, 5]),
+        (
+            ["20230731", "20230732", "20230801", "20230802", "20230803"],
+            [20230731, 20230732, 20230801, 20230802, 20230803],
+        ),
         (["12%", "(3%)", "(4)%"], [12, -3, -4]),
         (["12", "(3)", "5"], [12, -3, 5]),
         (["5.10 CR", "7", "8.20 DR"], [-5.1, 7, 8.2]),
@@ -92,6 +104,9 @@ def test_amounts_and_durations_are_numbers(cells, meant):
         ["1M", "3M", "1Y"],
         ["(1)", "(2)", "(3)"],
         ["(1) Yes", "(2) No"],
+        ["(10) Yes", "(20) No"],
+        ["(1999)", "(2004)"],
+        ["R12", "R13", "USD14"],
         ["1", "2+", "2", "2-", "3", "3-"],
         ["50-", "55-", "60-"],
         ["10-20", "20-30"],
@@ -123,6 +138,8 @@ def test_a_form_that_was_a_gap_in_training_is_a_gap_at_prediction():
         (["00:00", "9:30", "15:00:00.0"], None),
         (["12:00 AM", "9.30 a.m.", "3pm"], None),
         (["24:00", "9h30", "15:00:00+02"], None),
+        (["0 Uhr", "9.30 Uhr", "15 Uhr"], None),
+        (["00:00 CET", "9:30 AM PST", "15:00 CEST"], None),
         ([0, 930, 1500], "time"),
         (["000000", "093000", "150000"], "time"),
         ([0, 9.5 / 24, 0.625], "time"),
@@ -142,6 +159,7 @@ def test_times_of_day_are_seconds_since_midnight(cells, kind):
         *("20230731T120000", "20230731T1400+0200", "20230731 120000", "2023-07-31 12:00:00 UTC"),
         *("31JUL2023:12:00:00", "31-JUL-23 12.00.00.000000 PM", "31/Jul/2023:12:00:00 +0000"),
         *("Mon Jul 31 12:00:00 2023", "July 31, 2023 at 12 p.m.", "2023年7月31日 12:00"),
+        *("20230731T12", "2023-07-31T12"),
         *(45138.5, "45138,5", 1690804800000, "1690804800", 1690804800 * 10**9, 202307311200),
     ],
 )
@@ -149,6 +167,19 @@ def test_a_date_is_read_as_programs_write_it(cell):
     noon, counted = JULY_31 + DAY / 2, str(cell)[-1].isdigit() and str(cell)[:5].isdigit()
     assert learn([cell, "2020-01-01"], "date" if counted else None).table.values[0, 0] == noon
     assert ask(learn(["2023-01-01", "2023-12-01"]), cell) == noon
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m%d", "%Y%m%d%H%M%S", "%G-W%V-%u"])
+def test_a_column_of_compact_dates_is_one_of_dates(spelling):
+    days = [JULY_31 + day * DAY for day in range(0, 200, 40)]
+    cells = [datetime.fromtimestamp(day, UTC).strftime(spelling) for day in days]
+    assert values(learn(cells)) == days
+
+
+def test_compact_dates_stay_numbers_for_a_model_that_took_them_so():
+    cells = list(range(20230701, 20230709))
+    assert ask(learn(cells), 20230731) == JULY_31
+    assert values(learn(cells, earlier=learn(cells, "number").schema)) == cells
 
 
 def test_milliseconds_near_1970_are_read_and_other_numbers_refused():
@@ -201,6 +232,7 @@ SPREAD = [0.4, 1.5, 2.2, 3.1, 4.8, 7.9, 11.9]
     ("rest", "piles", "missing"),
     [
         (SPREAD, [-200], True),
+        (SPREAD, [-999.25], True),
         (SPREAD, [-9999, -999, 9999], True),
         ([-12, -3, 0, 8, 21, 35], [-99.9], True),
         ([2, 90, 160, 300, 700, 1400], [-200], True),

@@ -74,6 +74,21 @@ LAID_OUT = {
     "spaced out": report(lambda name, rows: [summary(f"Summe {name}", rows), ["", "", ""], []]),
     "other figures": report(lambda name, _: [[f"{name} Total", 1, 1]]),
     "no titles": report(lambda _, rows: [summary("", rows)]),
+    "margins": report(lambda _, rows: [summary("All", rows)], [summary("Overall", ROWS)]),
+    "totals first": csv(
+        [HEADER, summary("Total", ROWS)]
+        + [row for name, rows in GROUPS.items() for row in (summary(f"{name} Total", rows), *rows)]
+    ),
+    "groups named again": csv(
+        [["region", "rep", *HEADER[1:]]]
+        + [
+            [name, row[0] and "ann", *row[1:]]
+            for name, rows in GROUPS.items()
+            for row in (*rows, summary("", rows))
+        ]
+    ),
+    "header in capitals": report(lambda *_: [[name.upper() for name in HEADER]]),
+    "counted rows": csv([HEADER, *([at, *row] for at, row in enumerate(ROWS, 1))]),
     "header again": report(lambda *_: [HEADER]),
     "files joined": report(lambda *_: [["\ufeffregion", "staff", "sales"]]),
     "row names": csv([HEADER, *([f'"{at}"', *row] for at, row in enumerate(ROWS))]),
@@ -134,6 +149,16 @@ def test_grades_and_reviews_are_no_summaries(seed):
         assert read(csv([["said", "sales"], *rows, ["top", 5]])).height == 41
 
 
+@pytest.mark.parametrize("last", [["Total", 12, 210.5], summary("East", ROWS)])
+def test_a_last_row_like_the_others_is_trained_on(last):
+    assert cells(read(csv([HEADER, *ROWS, last]))) == [*ROWS, last]
+
+
+def test_a_stray_comma_after_ids_is_no_row_name():
+    with pytest.raises(BadInput, match="3 values where 2"):
+        read("id,sales\n1,12,5\n2,7,25\n3,9,5\n")
+
+
 def test_a_first_row_with_many_gaps_is_no_title():
     assert read("Sales\n1,,\n1,2,3\n4,5,6\n").row_numbers().tolist() == [2, 3, 4]
 
@@ -179,6 +204,7 @@ def test_text_with_no_header_is_pointed_out_and_then_read(service):
 def test_a_header_of_numbers_is_one_if_the_caller_says_so():
     assert read("0,1\n2,3\n4,5\n", header=True).names == ("0", "1")
     assert read("size,2024\n2,3\n4,5\n", wanted=()).names == ("size", "2024")
+    assert read("2023 net sales,2024 net sales\n2,3\n4,5\n", wanted=()).height == 2
 
 
 def test_a_sheet_is_chosen_by_name_or_number(service):
@@ -208,6 +234,7 @@ def test_json_columns_are_a_table(service, client, sales):
         (b"\xef\xbb\xbf\r\n", "no_rows", "is empty"),
         (b"region,staff\n", "no_rows", "a header, 'region', 'staff', and 0 rows"),
         (b"\x89PNG\r\n\x1a\n\0\0\x81", "unreadable_file", "an image"),
+        (b"RIFF\n\x01\0\0WEBPVP8 \x81", "unreadable_file", "an image"),
         (b"%PDF-1.7\n1 0 obj\n", "unreadable_file", "a PDF"),
         (b"region,staff\n" + b"a" * 200_000 + b",1\n", "cell_too_long", "131,072 characters"),
         (b'region,staff\n"a,1\n' + b"a,1\n" * 50_000, "invalid_csv", "Row 2 has a quote"),
