@@ -19,11 +19,11 @@ from app.limits import Limits
 from app.store.cache import ModelCache
 from app.store.modelfile import Loaded
 from app.work import predicting
-from app.work.answers import together
+from app.work.answers import Answers, together
 from app.work.payload import Payload
 from app.work.predicting import Question
 from app.work.replies import Reply
-from core import Notice
+from core import Notice, Table
 
 Kind = Callable[..., Question[Any]]
 
@@ -83,36 +83,41 @@ class Answerer:
         # One batch to a turn of the event loop, so that a queue of them keeps no probe waiting.
         await self._turn.acquire()
         asyncio.get_running_loop().call_soon(self._turn.release)
-        most_passes = max(THREAD_PASSES, INLINE_WORK // question.cost)
-        most_rows = min(question.rows_in_a_piece, most_passes // question.passes)
         replies: list[Reply | Problem | None] = [None] * len(payloads)
-        accepted, height = {}, 0
+        accepted = {}
         for place, payload in enumerate(payloads):
             try:
-                rows = question.read(payload, self._inline_limits)
+                accepted[place] = question.read(payload, self._inline_limits)
             except Problem as problem:
                 replies[place] = None if problem.code in PAST_INLINE_LIMITS else problem
-            else:
-                if len(rows.table.values) <= most_rows:
-                    accepted[place] = rows
-                    height += len(rows.table.values)
-        if not accepted:
-            return replies
-        work = question.trained.model, question.outputs, [rows.table for rows in accepted.values()]
-        if max(height * question.passes, FEWEST_PASSES) * question.cost > INLINE_WORK:
-            answers = await asyncio.to_thread(together, *work)
-        else:
-            answers = together(*work)
+        most = _most_rows(question)
+        accepted = {place: rows for place, rows in accepted.items() if rows.sheet.height <= most}
+        answers = await _together(question, [rows.table for rows in accepted.values()])
+        height = 0
         for (place, rows), own in zip(accepted.items(), answers, strict=True):
             reply = question.reply(rows, own)
-            if not isinstance(reply.body, bytes):
-                height -= len(rows.table.values)
-                continue
-            replies[place] = reply
-            if reply.warnings:
-                _count(question, 0, reply.warnings)
+            if isinstance(reply.body, bytes):
+                replies[place] = reply
+                height += len(rows.table.values)
+                if reply.warnings:
+                    _count(question, 0, reply.warnings)
         _count(question, height, ())
         return replies
+
+
+def _most_rows(question: Question[Any]) -> float:
+    """Of one request that is answered in the server's process."""
+    passes = max(THREAD_PASSES, INLINE_WORK // question.cost)
+    return min(question.rows_in_a_piece, passes // question.passes)
+
+
+async def _together(question: Question[Any], tables: list[Table]) -> list[Answers]:
+    if not tables:
+        return []
+    passes = question.passes * sum(len(table.values) for table in tables)
+    if max(passes, FEWEST_PASSES) * question.cost > INLINE_WORK:
+        return await asyncio.to_thread(together, question.trained.model, question.outputs, tables)
+    return together(question.trained.model, question.outputs, tables)
 
 
 def _count(question: Question[Any], height: int, warnings: Sequence[Notice]) -> None:

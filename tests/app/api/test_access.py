@@ -43,6 +43,7 @@ def test_all_but_a_local_user_need_the_generated_key(server, client, headers):
     )
 
 
+@pytest.mark.slow
 def test_a_shown_key_gives_its_own_rights_even_to_the_services_user(start):
     client = start(predict_key="predict-secret").client
     train(client, quick("m"))

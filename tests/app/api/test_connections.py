@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 from contextlib import ExitStack, suppress
 
@@ -10,6 +9,7 @@ import pytest
 
 from tests.samples import ok, predict, problem, quick, train
 from tests.server import Server, eventually
+from tests.wire import all_replies, connect, post
 
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
 UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
@@ -39,23 +39,6 @@ def impatient(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("store"), **limits) as server:
         train(server.client, quick("m"))
         yield server
-
-
-def connect(server, *sent):
-    connection = socket.create_connection(("127.0.0.1", server.client.base_url.port), timeout=20)
-    for data in sent:
-        connection.sendall(data)
-    return connection
-
-
-def all_replies(connection):
-    with connection, connection.makefile("rb") as replies:
-        return replies.read()
-
-
-def post(body, headers=b""):
-    start = b"POST /predict HTTP/1.1\r\nHost: localhost\r\n"
-    return start + headers + b"Content-Length: %d\r\n\r\n" % len(body) + body
 
 
 @pytest.mark.parametrize(

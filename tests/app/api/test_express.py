@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from tests.app.api.test_connections import all_replies, connect, post
 from tests.samples import PENGUIN, ok, predict, problem, quick, train, train_penguins
 from tests.server import CSV, PENGUINS
+from tests.wire import all_replies, connect, post
 
 TENSOR = {"name": "X", "datatype": "FP32", "shape": [1, 2], "data": [0, 1]}
 BINARY = {"parameters": {"binary_data_output": True}}
