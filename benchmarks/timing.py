@@ -202,8 +202,9 @@ def on_page(feature):
             steps.card(page, "Columns").wait_for()
 
         def predict():
-            with page.expect_download():
-                steps.card(page, "Predict for a whole file").locator("input").set_input_files(file)
+            page.reload()
+            steps.card(page, "Score a file").locator("input[type=file]").set_input_files(file)
+            steps.download(page, "Download predictions as CSV")
 
         page.goto("/#models/m")
         return train if feature == "train" else predict
@@ -255,7 +256,7 @@ def cases():
     yield "predict, V2 matrix", ROWS, over_v2(numbers)
     yield "predict, V2 columns", ROWS, over_v2(mixed)
     for feature, route in QUESTIONS.items():
-        yield f"{feature}, CSV", ROWS, asking(route)
+        yield f"{feature}, CSV", ROWS // 50 if feature == "explain" else ROWS, asking(route)
     yield "predict, quantiles", ROWS, asking("/predict?model=m&coverage=0.9&quantiles=0.5", amounts)
     yield "predict, CSV reply", ROWS, asking("/predict?model=m&keep=*", accept="text/csv")
     yield "predict, Excel reply", ROWS, asking("/predict?model=m&keep=*", accept=WORKBOOK)

@@ -48,11 +48,12 @@ def _is_prose(column: RawColumn) -> bool:
     if not phrases:
         return False
     words = fmean(map(len, phrases))
+    parts = max(words, fmean(len(each.split()) for each in some if each))  # a log has few words
     in_lower_case = fmean(sum(map(str.islower, phrase)) for phrase in phrases)
     # A long name that repeats, of a film or a college, is an id. Its words have capitals.
-    if words >= 6 or (len(phrases) > 10 and (words >= 5 or in_lower_case >= 3)):
+    if parts >= 8 or words >= 6 or (len(phrases) > 10 and (words >= 5 or in_lower_case >= 3)):
         return True
-    if words < 4 and (words < 1.5 or len(set(phrases)) < FEWEST_TO_JUDGE):  # "order no 17"
+    if parts < 4 and (words < 1.5 or len(set(phrases)) < FEWEST_TO_JUDGE):  # "order no 17"
         return False
     once = column.counts.count(1)
     return once >= FEWEST_TO_JUDGE and 4 * once >= column.filled

@@ -33,6 +33,7 @@ SENTENCES = phrases("my parcel came late and badly damaged", 7)
         (phrases("पार्सल देर से आया", 3), "text"),
         (phrases("包裹 到得 太晚 损坏", 3, ""), "text"),
         (phrases("พัสดุ มาถึง ล่าช้า เสียหาย", 4, ""), "text"),
+        (phrases("E42 node7 disk0 sda1 rc=5", 4), "text"),
         (phrases("Bank Of New York", 4) * 5, "category"),
         (["北京市", "上海市", "广东省"] * 8, "category"),
         ([f"user {row % 100}" for row in range(150)], "category"),
