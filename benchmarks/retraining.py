@@ -56,6 +56,10 @@ MISHAPS = {
     "a cut-off extract": lambda w: w.first[: len(w.first) // 4],
     "a cut-off extract, sorted": lambda w: w.extended().sort_values("age")[: len(w.first) // 2],
     "a few new rows alone": lambda w: w.rows(1)[:60],
+    "the table loaded twice": lambda w: pd.concat([w.extended()] * 2),
+    "a month with no outcomes yet": lambda w: pd.concat(
+        [w.first, w.rows(1).assign(y="no" if w.classes else 0)]
+    ),
     "pounds for kilograms": lambda w: w.extended().eval("weight = weight * 2.205"),
     "other labels, or cents": lambda w: (t := w.extended()).assign(
         y=(t.y == "yes") * 1 if w.classes else t.y * 100

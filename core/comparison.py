@@ -15,6 +15,7 @@ CHANCE = 2.0  # standard errors
 # Two trainings on one table differ too, as do a member and its ensemble. So these may be lost:
 SLACK = 0.1  # of the old loss, or of the old gain over the baseline if that is less
 LEAST_SLACK = 0.002  # of the baseline's loss
+LEAP = 5  # times; the world seldom changes so much between two trainings
 FEWEST_ROWS, ENOUGH_FRESH_ROWS = 5, 200
 MOST_ROWS, MOST_CELLS = 20_000, 2**21
 
@@ -99,6 +100,33 @@ def rescaling(old: Model, evidence: Evidence) -> float | None:
     line = np.stack([before / unit, np.ones(len(before))], axis=1)
     fit = np.linalg.lstsq(line, some.target.values / unit, rcond=None)[0]
     return float(fit[0]) if fit[0] > 0 and _catches_up(some, before, line @ fit * unit) else None
+
+
+@np.errstate(over="ignore")
+def leap(old: Model, evidence: Evidence) -> tuple[float, float] | None:
+    """The target's expected and actual size in rows added to a table, if one dwarfs the other.
+
+    Of classes, the size is the share of the positive one. It falls while labels have yet to arrive.
+    """
+    table, target = evidence.table, evidence.target
+    if target.classes > 2 or not old.memory:
+        return None
+    added = ~old.memory.has_learnt(fingerprints(table, target.values))
+    if not FEWEST_ROWS <= added.sum() < len(added) / 2:
+        return None
+    sizes, answers = np.abs(target.values), np.abs(predict(old, table.take(added)).answers)
+    if target.classes:
+        sizes, answers = 1.0 * (target.values == target.positive), answers[:, target.positive]
+    earlier, now = sizes[~added], sizes[added]
+    expected = min(earlier.mean(), answers.mean())
+    chance = 2 * CHANCE * earlier.std() / np.sqrt(len(now))
+    if now.mean() < min(expected / LEAP, expected - chance):
+        return float(expected), float(now.mean())
+    expected = max(earlier.mean(), answers.mean())
+    # The median, as one large claim is no leap.
+    if not target.classes and np.median(now) > max(expected * LEAP, expected + chance):
+        return float(expected), float(now.mean())
+    return None
 
 
 def _catches_up(evidence: Evidence, before: Array, after: Array) -> bool:

@@ -14,7 +14,7 @@ from app.store.modelfile import Trained
 from app.tables import succession
 from app.tables.cells.spelling import quote
 from app.tables.infer_types import CONSTANT, EMPTY
-from core.comparison import Evidence, compare, rescaling, restores
+from core.comparison import Evidence, compare, leap, rescaling, restores
 from core.drift import too_many_gaps
 from core.table import Array, Table
 
@@ -61,6 +61,7 @@ def review(live: Trained, candidate: Candidate) -> Review:
         or _other_answers(live, new)
         or next(_changed_columns(live, new), None)
         or (evidence and _changed_meaning(live, new, evidence.take(slice(MENDED_ROWS))))
+        or (evidence and _broken_rows(live, evidence))
         or _repeated_rows(live, new)
         or found.held_back
     )
@@ -97,6 +98,17 @@ def _by_quality(live: Trained, new: Trained, evidence: Evidence) -> Review:
             f"{was.rows:,}, and it does no better on new rows."
         )
     return found
+
+
+def _broken_rows(live: Trained, evidence: Evidence) -> str | None:
+    """A version that has learnt a broken month wins the comparison on it."""
+    if not (sizes := leap(live.model, evidence)):
+        return None
+    what = f"share of {quote(live.description.positive)}" if live.schema.classes else "mean size"
+    return (
+        f"Its target looks broken in the rows that were added: the {what} there is "
+        f"{sizes[1]:.3g}, where about {sizes[0]:.3g} was expected."
+    )
 
 
 def _repeated_rows(live: Trained, new: Trained) -> str | None:

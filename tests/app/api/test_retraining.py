@@ -69,6 +69,8 @@ def test_ordinary_retraining_goes_live(train, second):
         (LONGER, {"network": '{"epochs": 2}'}, "worse than the live version"),
         (FIRST.sort_values("weight")[:300], {}, "cut off"),
         (pd.concat([LONGER, FIRST]), {}, "40% of its rows are copies"),
+        (pd.concat([FIRST, table(100, seed=1).assign(cost=0)]), {}, "mean size there is 0,"),
+        (pd.concat([FIRST, table(40, seed=1).eval("cost = cost * 10")]), {}, "looks broken"),
         (LONGER.rename(columns={"cost": "price"}), {"target": "price"}, "target is 'price'"),
         (LONGER.eval("cost = cost * 100"), {}, "in another unit"),
         (LONGER.eval("cost = cost * 0.6 + 60"), {}, "a factor of about 0.6"),
@@ -85,6 +87,12 @@ def test_a_mishap_is_held_back_and_named(client, name, train, second, options, n
     assert held["held_back"] in held["warnings"][-1]["message"]
     assert ok(client.get(f"/models/{name}?version=2"))["held_back"] == held["held_back"]
     assert predict(client, name, ROW)["version"] == 1
+
+
+def test_rows_whose_labels_have_yet_to_arrive_are_held_back(train):
+    train(first := labelled("no", "yes"), positive="yes")
+    held = train(pd.concat([first, table(300, seed=1).assign(cost="no")]), positive="yes")
+    assert "share of 'yes' there is 0," in held["held_back"]
 
 
 def test_rows_that_repeat_by_chance_are_no_copies(train):
