@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import core
 from app import tables
 from app.limits import Limits
-from app.tables.useless_text import without_useless_text
+from app.tables.training.useless_text import without_useless_text
 from app.work.options import TrainOptions
 
 CALENDAR = "month", "day", "weekday", "hour", "dayofyear"

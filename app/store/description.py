@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, WrapSerializer, model_validator
 
 from app.store.metrics import Metrics, Scores
-from app.tables.class_options import rarer
 from app.tables.schema import Label, Task
+from app.tables.training.target import rarer
 from core import Notice
 from core.table import Kind
 

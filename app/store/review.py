@@ -13,7 +13,7 @@ from app.store.metrics import Scores
 from app.store.modelfile import Trained
 from app.tables import succession
 from app.tables.cells.spelling import quote
-from app.tables.infer_types import CONSTANT, EMPTY
+from app.tables.training.inputs import CONSTANT, EMPTY
 from core.comparison import Evidence, compare, leap, rescaling, restores
 from core.drift import too_many_gaps
 from core.table import Array, Table

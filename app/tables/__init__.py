@@ -3,18 +3,21 @@
     bytes --read_json, read_file--> Sheet --read_for_training--> Schema + Table + Target
                                     Sheet --read_for_prediction--> Table
 
-`formats` only split cells. Types are decided in `infer_types`, and cells are read in `kinds`,
-once for all formats.
+formats    split a file into cells and find its table, or write a reply; they know no types
+cells      the grammars of one cell: its spelling, amounts and times
+kinds      for each type of column, how it is recognised and how it is read, in any format
+training   what only a training needs: the choice of types, labels, weights and keys
 """
 
 from app.tables.changes import reading_change
-from app.tables.for_prediction import read_for_evaluation, read_for_prediction
-from app.tables.for_preview import read_for_preview
-from app.tables.for_training import Dataset, read_for_training
+from app.tables.for_evaluation import read_for_evaluation
+from app.tables.for_prediction import read_for_prediction
 from app.tables.formats.files import read_file, to_utf8
 from app.tables.formats.json_rows import read_json
 from app.tables.schema import Schema
 from app.tables.sheet import Sheet, from_columns, from_matrix
+from app.tables.training.dataset import Dataset, read_for_training
+from app.tables.training.preview import read_for_preview
 
 __all__ = [
     "Dataset",

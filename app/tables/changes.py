@@ -3,7 +3,7 @@
 import math
 
 from app.tables.cells.spelling import Cell, form, quote
-from app.tables.kinds import READERS, try_reading
+from app.tables.kinds import spell, try_reading
 from app.tables.schema import Feature
 
 _MOST_TRIED = 50  # of a feature's categories, and of its words
@@ -24,8 +24,8 @@ def reading_change(old: Feature, new: Feature) -> str | None:
         if after is None:
             unit = f", as its unit is {quote(new.unit)}" if old.unit and new.unit else ""
             return f"{named} would refuse {quote(cell)}{unit}."
-        same = math.isnan(before) == math.isnan(after) and (old.kind in any_text or before == after)
-        if not same and not (math.isnan(before) and math.isnan(after)):
+        other_value = old.kind not in any_text and before != after
+        if math.isnan(before) != math.isnan(after) or (other_value and not math.isnan(before)):
             was, would = _meaning(old, before), _meaning(new, after)
             return f"{named} would read {quote(cell)} as {would} in place of {was}."
     return None
@@ -53,8 +53,4 @@ def _meaning(feature: Feature, value: float) -> str:
         return "a gap"
     if feature.kind in ("category", "text"):
         return "a value"
-    return (
-        f"{value:.15g}"
-        if feature.kind == "number"
-        else str(READERS[feature.kind].spell(feature, value))
-    )
+    return f"{value:.15g}" if feature.kind == "number" else str(spell(feature, value))

@@ -25,7 +25,6 @@ FEWEST_TO_JUDGE = 5  # in fewer rows, any column may happen to be unique or to c
 _SMALLEST_SAMPLE = 4096
 _FEW_WORDS = 10
 _FIRST_LOOK = 500  # different cells
-_BLOCK = 2048
 _MOST_OF_A_KIND = 10
 
 
@@ -54,6 +53,11 @@ class RawColumn:
     gaps: tuple[Gap, ...] | None = None  # what means "missing", unless that is left to a guess
     earlier: Feature | None = None  # how the version before read it, which settles doubts
     bad_cells: BadCells | None = None  # None in training, where the caller has no such choice
+
+    @classmethod
+    def at(cls, sheet: Sheet, position: int) -> "RawColumn":
+        name = sheet.names[position] if sheet.names else f"x{position}"
+        return cls(name, sheet.column(position), sheet)
 
     @cached_property
     def distinct(self) -> Distinct:
@@ -92,6 +96,11 @@ class RawColumn:
         return {at: n for at, n in enumerate(self.quantities) if n and not math.isnan(n.value)}
 
     @cached_property
+    def bare_at(self) -> dict[int, Quantity]:
+        """Those of them that have no unit."""
+        return {at: number for at, number in self.numbers_at.items() if not number.unit}
+
+    @cached_property
     def moments(self) -> list[Moment | None]:
         return list(map(moment, self.distinct.cells))
 
@@ -106,23 +115,16 @@ class RawColumn:
 
     @cached_property
     def grouping(self) -> Grouping:
-        (cells, codes), keys, counts = self.distinct, self.keys, np.array(self.counts)
-        # Each group becomes one run, its commonest spelling first. Ties go by key in all formats.
-        commonest_first = np.argsort(-counts, kind="stable").tolist()
-        order = np.array(sorted(commonest_first, key=keys.__getitem__))
-        sorted_keys = np.array(keys, object)[order]
-        starts = np.append(True, sorted_keys[1:] != sorted_keys[:-1])
-        totals = np.add.reduceat(counts[order], np.flatnonzero(starts))
-        runs = np.argsort(-totals, kind="stable")
-        if not sorted_keys[0]:  # blanks are no group
-            runs = runs[runs > 0]
-        rank_of_run, rank_of_cell = np.full(len(totals), -1), np.empty(len(keys), np.intp)
-        rank_of_run[runs] = np.arange(len(runs))
-        rank_of_cell[order] = rank_of_run[np.cumsum(starts) - 1]
-        first = order[starts][runs].tolist()
-        return Grouping(
-            [keys[at] for at in first], [cells[at] for at in first], rank_of_cell[codes]
-        )
+        (cells, codes), counts = self.distinct, np.array(self.counts)
+        rarest_first = np.argsort(-counts, kind="stable")[::-1].tolist()
+        spellings = {self.keys[at]: cells[at] for at in rarest_first}  # the last one stays
+        keys = sorted(spellings.keys() - {""})  # so that ties fall alike in all formats
+        places = dict(zip(keys, range(len(keys)), strict=True)) | {"": len(keys)}
+        groups = np.fromiter(map(places.get, self.keys), np.intp)
+        order = np.argsort(-np.bincount(groups, counts)[: len(keys)], kind="stable")
+        ranks = np.append(np.argsort(order), -1)
+        keys = [keys[at] for at in order.tolist()]
+        return Grouping(keys, [spellings[each] for each in keys], ranks[groups][codes])
 
     @cached_property
     def sample(self) -> "RawColumn":
@@ -186,6 +188,11 @@ class RawColumn:
         row = int(self.sheet.row_numbers()[index])
         return BadInput(code, f"Row {row}, column {quote(self.name)}, {problem}.", row, self.name)
 
+    def refuse_negatives(self, values: Array, code: str, what: str) -> None:
+        if not (valid := values >= 0).all():
+            problem = f"has {what} that is missing or negative. Give each row one of 0 or more"
+            raise self.refuse(code, int(valid.argmin()), problem)
+
     def warn(
         self, code: str, message: str, among: Sequence[int] = (), count: int | None = None
     ) -> None:
@@ -229,15 +236,6 @@ def sample_rows(height: int) -> Indices:
     """
     size = max(_SMALLEST_SAMPLE, 15 * math.isqrt(height))
     return np.random.default_rng(0).choice(height, min(height, size), replace=False)
-
-
-def stack(columns: Sequence[Array]) -> Array:
-    """Set columns side by side, a block of rows at a time, which keeps the writes in cache."""
-    matrix = np.empty((len(columns[0]), len(columns)))
-    for start in range(0, len(matrix), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        matrix[block] = np.array([column[block] for column in columns]).T
-    return matrix
 
 
 def capped(warnings: Sequence[Notice]) -> list[Notice]:

@@ -1,22 +1,19 @@
 """New rows, read as the columns of a trained model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells.spelling import is_gap, key, quote, text
-from app.tables.column import BadCells, RawColumn, capped, stack
+from app.tables.cells.spelling import quote, text
+from app.tables.column import BadCells, RawColumn, capped
 from app.tables.kinds import read, read_alone, read_alone_with_point
-from app.tables.labels import find_labels, warn_of_blanks, without_point
-from app.tables.schema import Feature, Label, Schema
+from app.tables.schema import Schema
 from app.tables.sheet import Header, Listed, Sheet
 from core.notices import Notice
-from core.table import Array, Table, Target
+from core.table import Table
 
 _FEW_ROWS = 8  # up to here, reading cell by cell is quicker than setting up each column
 _SHORT_HEADER = 50_000  # characters
@@ -35,87 +32,35 @@ def read_for_prediction(
     if not schema.named and sheet.names and _by_position(schema, sheet):
         message = "The model's columns have no names, so the file's are taken in their order."
         warnings.append(Notice("matched_by_position", message))
-    texts: list[str] = []
-    if sheet.height <= _FEW_ROWS and not isinstance(cells, tuple):
-        rows = cells if isinstance(cells, list) else cells.tolist()
-        is_point_text = sheet.decimal == "." and isinstance(cells, list)
-        read_cell = read_alone_with_point if is_point_text else read_alone
-        alone = [list(map(read_cell, schema.used, map(row.__getitem__, positions))) for row in rows]
-        if not any(None in row for row in alone):
-            for at in schema.text_positions:
-                for values, row in zip(alone, rows, strict=True):
-                    values[at] = len(texts) if values[at] == 0 else np.nan
-                    texts.append(text(row[positions[at]]))
-            return Table(schema.columns, np.array(alone, np.float64), texts), warnings
+    if sheet.height <= _FEW_ROWS and (table := _cell_by_cell(schema, sheet, positions)):
+        return table, warnings
 
+    texts: list[str] = []
     columns = []
     for feature, position in zip(schema.used, positions, strict=True):
         column = RawColumn(
             feature.name, sheet.column(position), sheet, warnings, texts, bad_cells=bad_cells
         )
         columns.append(read(column, feature))
-    return Table(schema.columns, stack(columns), texts), capped(warnings)
+    return Table(schema.columns, np.column_stack(columns), texts), capped(warnings)
 
 
-def read_for_evaluation(
-    schema: Schema,
-    sheet: Sheet,
-    y: Sequence[Any] | None = None,
-    target: str | None = None,
-    bad_cells: BadCells = "refuse",
-) -> tuple[Table, Target, list[Notice]]:
-    """Rows to measure a model on. Those with no label, or one it cannot give, are left out."""
-    if y is None and target is None:
-        target = schema.target
-    if y is None and sheet.names is None and schema.target_position is not None:
-        names = [feature.name for feature in schema.inputs]
-        names.insert(schema.target_position, schema.outcome.name)
-        if sheet.width != len(names):
-            raise _wrong_width(sheet, names)
-        sheet = replace(sheet, names=tuple(names))
-    column, _ = find_labels(sheet, y, target)
-    column.bad_cells = bad_cells
-    if schema.classes is None:
-        values = read(column, schema.outcome)
-        warn_of_blanks(column, values)
-    else:
-        values = _class_codes(column.without(schema.outcome.gaps), schema.classes, schema.outcome)
-    rows = np.flatnonzero(values >= 0 if schema.classes else ~np.isnan(values))
-    table, warnings = read_for_prediction(
-        schema, sheet if len(rows) == sheet.height else sheet.take(rows), bad_cells
-    )
-    kept = values[rows].astype(np.intp) if schema.classes else values[rows]
-    return table, Target(kept, len(schema.classes or ())), warnings + column.warnings
-
-
-def _class_codes(column: RawColumn, classes: list[Label], outcome: Feature) -> Array:
-    """Each row's class: NaN if it has no label, and -1 if the model lacks it."""
-    known = {key(label): float(code) for code, label in enumerate(classes)} | {"": np.nan}
-    known = {without_point(label): code for label, code in known.items()} | known
-    cells = column.distinct.cells
-    if outcome.kind == "number":
-        numbers = np.empty(len(cells))
-        numbers[column.distinct.codes] = read(
-            replace(column, warnings=[], bad_cells="gap"), outcome
-        )
-        cells = [
-            cell if key(cell) in known or (math.isnan(number) and not is_gap(cell)) else number
-            for cell, number in zip(cells, numbers.tolist(), strict=True)
-        ]
-    codes = [known.get(key(cell), known.get(without_point(key(cell)), -1)) for cell in cells]
-    values = np.array(codes, np.float64)[column.distinct.codes]
-    warn_of_blanks(column, values)
-    if unknown := [at for at, code in enumerate(codes) if code == -1]:
-        if not (values >= 0).any():
-            first = column.first_row(unknown)
-            problem = f"has {quote(column.cell(first))}, and no row has one of the model's classes"
-            raise column.refuse("unknown_labels", first, f"{problem}: {quote(*classes)}")
-        message = (
-            "has labels that the model never saw: {cells}. It is wrong on all of those rows, and "
-            "the metrics leave them out"
-        )
-        column.warn("unknown_labels", message, unknown)
-    return values
+def _cell_by_cell(schema: Schema, sheet: Sheet, positions: Sequence[int]) -> Table | None:
+    """Read a few rows, unless a cell needs its column or a warning."""
+    if isinstance(cells := sheet.cells, tuple):
+        return None
+    rows = cells if isinstance(cells, list) else cells.tolist()
+    is_point_text = sheet.decimal == "." and isinstance(cells, list)
+    read_cell = read_alone_with_point if is_point_text else read_alone
+    alone = [list(map(read_cell, schema.used, map(row.__getitem__, positions))) for row in rows]
+    if any(None in row for row in alone):
+        return None
+    texts: list[str] = []
+    for at in schema.text_positions:
+        for values, row in zip(alone, rows, strict=True):
+            values[at] = len(texts) if values[at] == 0 else np.nan
+            texts.append(text(row[positions[at]]))
+    return Table(schema.columns, np.array(alone, np.float64), texts)
 
 
 def _as_earlier_versions_took(schema: Schema, sheet: Sheet) -> Sheet:
@@ -169,10 +114,10 @@ def _in_order(schema: Schema, sheet: Sheet) -> Sequence[int]:
         return schema.used_positions
     if sheet.width == len(schema.used):
         return range(sheet.width)
-    raise _wrong_width(sheet, [feature.name for feature in schema.inputs])
+    raise wrong_width(sheet, [feature.name for feature in schema.inputs])
 
 
-def _wrong_width(sheet: Sheet, names: Sequence[str]) -> BadInput:
+def wrong_width(sheet: Sheet, names: Sequence[str]) -> BadInput:
     row = int(sheet.row_numbers()[0])
     return BadInput(
         "wrong_width",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -12,7 +13,7 @@ from app.errors import BadInput, TooLarge
 from app.limits import Limits
 from app.tables.cells.spelling import GAPS, Cell, fold, quote, text
 from core.notices import Notice
-from core.table import Array, Indices
+from core.table import Array, Indices, Mask
 
 Row = Sequence[Cell]
 UNNAMED = "(column "  # starts the name given to a column whose header is blank
@@ -40,15 +41,16 @@ class Cells(Protocol):
 
     def instants(self) -> Array | None:
         """The column in seconds since 1970, if it is known to be all ISO dates and gaps."""
+        return None
 
-    def reads(self, spelled: str) -> NDArray[np.bool_]:
+    def reads(self, spelled: str) -> Mask:
         """Which rows of a CSV's column hold this text, in any letter case."""
 
     def take(self, rows: Indices) -> "Cells": ...
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class Listed(Cells):
     """A column of Python values."""
 
     cells: Sequence[Any]
@@ -73,28 +75,28 @@ class Listed:
             if decimal == "," and "," in joined:
                 cells = [cell.replace(",", ".") for cell in cells]
             try:
-                cells = list(map(float, cells))
+                cells = _floats(cells)
             except ValueError:
-                try:
-                    cells = [None if c.strip().lower() in GAPS else float(c) for c in cells]
-                except ValueError:
-                    return None
+                return None
         elif not kinds <= {float, int, type(None)}:
             return None
         return Numeric(np.array(cells, np.float64)).numbers()
 
-    def instants(self) -> None:
-        return None
-
-    def reads(self, spelled: str) -> NDArray[np.bool_]:
+    def reads(self, spelled: str) -> Mask:
         return np.array([text(cell).lower() == spelled.lower() for cell in self.cells])
 
     def take(self, rows: Indices) -> "Listed":
         return Listed([self.cells[row] for row in rows.tolist()])
 
 
+def _floats(texts: Sequence[str]) -> list[float | None]:
+    with suppress(ValueError):
+        return list(map(float, texts))
+    return [None if each.strip().lower() in GAPS else float(each) for each in texts]
+
+
 @dataclass(frozen=True, slots=True)
-class Numeric:
+class Numeric(Cells):
     """A column of machine numbers."""
 
     values: NDArray[Any]
@@ -108,10 +110,7 @@ class Numeric:
         values = np.ascontiguousarray(self.values, np.float64)
         return None if np.isinf(values).any() else values
 
-    def instants(self) -> None:
-        return None
-
-    def reads(self, spelled: str) -> NDArray[np.bool_]:
+    def reads(self, spelled: str) -> Mask:
         return np.asarray(np.isnan(self.values) & (not spelled))
 
     def take(self, rows: Indices) -> "Numeric":
@@ -166,6 +165,9 @@ class Sheet:
         return np.arange(1, self.height + 1) if self.lines is None else self.lines
 
     def take(self, rows: Indices) -> "Sheet":
+        """Only these rows, which are in order."""
+        if len(rows) == self.height:
+            return self
         cells: Array | list[Row] | tuple[Cells, ...]
         if isinstance(self.cells, tuple):
             cells = tuple(column.take(rows) for column in self.cells)
@@ -196,9 +198,8 @@ class Header:
 
     def require(self, name: str, option: str) -> int:
         if (position := self.find(name)) is None:
-            hint = " If a file has no header, send `header=false`." * bool(
-                _POSITION.fullmatch(name)
-            )
+            is_position = _POSITION.fullmatch(name)
+            hint = " If a file has no header, send `header=false`." if is_position else ""
             raise BadInput(
                 "unknown_column",
                 f"`{option}` names the column {quote(name)}, which the table lacks. "

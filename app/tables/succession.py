@@ -9,8 +9,8 @@ import numpy as np
 
 from app.tables.cells.spelling import fold, key, quote
 from app.tables.changes import reading_change
-from app.tables.for_training import Dataset
 from app.tables.schema import Feature, Schema
+from app.tables.training.dataset import Dataset
 from core.notices import Notice
 from core.table import UNSEEN, Array, Table
 

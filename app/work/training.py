@@ -17,7 +17,7 @@ from app.store.metrics import with_labels
 from app.store.modelfile import Trained
 from app.store.review import Candidate
 from app.tables.succession import adopt
-from app.tables.useless_text import without_useless_text
+from app.tables.training.useless_text import without_useless_text
 from app.work.answers import NUMBER_BYTES, in_pieces
 from app.work.options import PreviewOptions, TrainOptions
 from app.work.outputs import outputs_in, plain_fields

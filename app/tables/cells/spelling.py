@@ -15,13 +15,13 @@ BOOLEANS = {"true": True, "false": False}
 CODE = re.compile(r"0[0-9]++")  # a leading zero makes digits a code, not a quantity
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]{1,40})?(e[+-][0-9]{1,3})?")
 _NUMERAL = re.compile(r"\d++(?:[.,]\d{3})*(?:[.,]\d+)?")
-_PADDING = "\x00\x1a\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
+PADDING = "\x00\x1a\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
 def text(cell: Cell) -> str:
     """Spell a cell the same whichever format it came in. A gap is the empty string."""
     if isinstance(cell, str):
-        return cell.strip().strip(_PADDING).strip()
+        return cell.strip().strip(PADDING).strip()
     if isinstance(cell, bool):
         return "true" if cell else "false"
     if cell is None or cell != cell:
@@ -36,7 +36,7 @@ def fold(cell: Cell) -> str:
     return unicodedata.normalize("NFKC", text(cell)).casefold()
 
 
-def words(name: str) -> str:
+def name_words(name: str) -> str:
     """Part a column's name into words: `customerID` and `Customer_id` are both `customer id`."""
     return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
 

@@ -15,18 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
-from app.tables.cells.spelling import GAPS, Cell
+from app.tables.cells.spelling import GAPS, PADDING, Cell
 from app.tables.cells.times import EARLIEST
-from app.tables.sheet import Numeric
-from core.table import Array, Indices
+from app.tables.sheet import Cells, Numeric
+from core.table import Array, Indices, Mask
 
 _GAP = "(?i)^(" + "|".join(map(re.escape, sorted(GAPS))) + ")$"
-_PADDING = "\x00\x1a\u200b\ufeff"
 _PROBE = 64  # a cast that fails is slow to say so, so each is first tried on this many cells
 
 
 @dataclass(frozen=True, slots=True)
-class ArrowCells:
+class ArrowCells(Cells):
     source: pa.ChunkedArray | Callable[[], pa.ChunkedArray]  # a function is called at first need
     rows: Indices | None = None  # taken only when read, so that the table is never held twice
 
@@ -93,8 +92,8 @@ class ArrowCells:
         seconds: Array = _to_numpy(microseconds, np.float64, np.nan) / 1e6
         return None if (seconds < EARLIEST).any() else seconds  # the year 0 is a placeholder
 
-    def reads(self, spelled: str) -> NDArray[np.bool_]:
-        trimmed = pc.utf8_trim(pc.utf8_trim_whitespace(self._array()), _PADDING)
+    def reads(self, spelled: str) -> Mask:
+        trimmed = pc.utf8_trim(pc.utf8_trim_whitespace(self._array()), PADDING)
         same = _to_numpy(pc.binary_length(trimmed), np.int32, 0) == len(spelled.encode())
         if spelled and same.any():
             starts = pc.starts_with(pc.utf8_lower(trimmed), spelled.lower())
@@ -133,15 +132,8 @@ def _without_gaps(texts: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _has_codes(texts: pa.ChunkedArray) -> bool:
-    """Whether a cell starts with a zero and another digit. A pattern would be far slower."""
-    for chunk in filter(len, texts.chunks):
-        _, offsets, data = chunk.buffers()
-        bounds = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
-        characters, starts = np.frombuffer(data, np.uint8), bounds[:-1][np.diff(bounds) > 1]
-        seconds = characters[starts[characters[starts] == ord("0")] + 1]
-        if ((seconds >= ord("0")) & (seconds <= ord("9"))).any():
-            return True
-    return False
+    with_zero = texts.filter(pc.starts_with(texts, "0"))
+    return bool(pc.any(pc.match_substring_regex(with_zero, "^0[0-9]")).as_py())
 
 
 def to_arrow(values: NDArray[Any]) -> pa.Array:

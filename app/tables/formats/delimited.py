@@ -104,11 +104,7 @@ def _split(data: bytes, separator: str) -> Iterator[Row]:
 
 
 def _count_lines(data: bytes) -> int:
-    if len(data) > SMALL_BYTES:  # NumPy is the quicker, once it is under way
-        blocks = (data[start : start + 2**18] for start in range(0, len(data), 2**18))
-        lines = sum(int(np.count_nonzero(np.frombuffer(b, np.uint8) == ord("\n"))) for b in blocks)
-    else:
-        lines = data.count(b"\n")
+    lines = data.count(b"\n")
     if b"\r" in data:
         lines += data.count(b"\r") - data.count(b"\r\n")
     return lines + (not data.endswith((b"\n", b"\r")))

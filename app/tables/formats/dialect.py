@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from app.errors import BadInput
 from app.tables.cells.amounts import proven_decimal, quantity
-from app.tables.cells.spelling import text, words
+from app.tables.cells.spelling import name_words, text
 from app.tables.formats.heading import HEAD, Heading, Hints, find_heading, is_blank
 from app.tables.sheet import Row
 
@@ -121,4 +121,4 @@ def _has_row_names(names: Row, sample: list[Row], line: str, separator: str) -> 
         return line.startswith('"')
     # A bare comma in every row may be part of a number or a name, unless R's 1, 2, 3 come first.
     counts = all(text(row[0]).lstrip(ascii_letters) == str(n) for n, row in enumerate(sample, 1))
-    return separator != "," or (counts and not _ID.search(words(text(names[0]))))
+    return separator != "," or (counts and not _ID.search(name_words(text(names[0]))))

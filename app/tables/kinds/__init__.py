@@ -44,14 +44,8 @@ def read(column: RawColumn, feature: Feature) -> Array:
         column = column.without(feature.gaps)
     values = feature.masked(READERS[feature.kind].read(column, feature))
     if feature.exposure:
-        check_exposures(column, values)
+        column.refuse_negatives(values, "invalid_exposure", "an exposure")
     return values
-
-
-def check_exposures(column: RawColumn, values: Array) -> None:
-    if not (valid := values >= 0).all():
-        problem = "has an exposure that is missing or negative. Give each row one of 0 or more"
-        raise column.refuse("invalid_exposure", int(valid.argmin()), problem)
 
 
 def spell(feature: Feature, value: float) -> int | float | str | None:
@@ -62,7 +56,7 @@ def try_reading(feature: Feature, cell: Cell) -> float | None:
     """What a request of this one cell means, or None if it is refused."""
     sheet = Sheet((feature.name,), 1, 1, [[cell]])
     try:
-        return float(read(RawColumn(feature.name, sheet.column(0), sheet), feature)[0])
+        return float(read(RawColumn.at(sheet, 0), feature)[0])
     except BadInput:
         return None
 

@@ -76,9 +76,9 @@ def _counted(column: RawColumn, feature: Feature) -> dict[int, float]:
     """The dates among bare numbers: years, months, Excel's serial numbers, and counts from 1970."""
     numbers = {
         at: settle(number, "" if number.doubt else ".")  # no date has three digits and a fraction
-        for at, number in column.numbers_at.items()
+        for at, number in column.bare_at.items()
         # 202301100000 is a date spelled out, but a whole day's milliseconds hardly ever are.
-        if not number.unit and not (column.moments[at] and number.value % (1000 * DAY))
+        if not (column.moments[at] and number.value % (1000 * DAY))
     }
     dates = {at: date for at, value in numbers.items() if (date := _in_calendar(value)) is not None}
     counts = {at: value for at, value in numbers.items() if at not in dates}

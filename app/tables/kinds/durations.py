@@ -26,7 +26,7 @@ def infer(column: RawColumn) -> Feature | None:
     # Beside 1:02:10 or 1:23.4, the cell 59:30 is under an hour.
     timed = any(":" in text(cells[at]) and spans[at].hours_first for at in spans.keys() - open_)
     clock = "m:ss" if timed and open_ else (column.earlier and column.earlier.clock) or "h:mm"
-    bare = [at for at, n in numbers.items() if not n.unit and (timed or not n.value)]
+    bare = [at for at, number in column.bare_at.items() if timed or not number.value]
     words = column.words_among([*spans, *bare])
     if not column.are_few(words, 0.2):
         return None
@@ -36,7 +36,7 @@ def infer(column: RawColumn) -> Feature | None:
 
 
 def read(column: RawColumn, feature: Feature) -> Array:
-    bare = {at: number.value for at, number in column.numbers_at.items() if not number.unit}
+    bare = {at: number.value for at, number in column.bare_at.items()}
     values = [
         (span.minutes_first if feature.clock == "m:ss" else span.hours_first)
         if (span := duration(cell))

@@ -45,9 +45,11 @@ def has_notes(column: RawColumn) -> bool:
     )
 
 
-def has_compact_dates(column: RawColumn) -> bool:
-    """Whether every number is a date like 20240131, which several ids or amounts never are."""
-    if column.earlier and column.earlier.kind == "number":
+def are_codes_or_dates(column: RawColumn, lowest: float, highest: float) -> bool:
+    """Whether plain numbers are long codes, or all like 20240131, as several amounts never are."""
+    if max(-lowest, highest) >= EXACT:
+        return _has_long_codes(column)
+    if lowest < 1900_01_01 or (column.earlier and column.earlier.kind == "number"):
         return False
     cells = [cell for cell in column.sample.distinct.cells if not is_gap(cell)]
     return len(cells) >= FEWEST_TO_JUDGE and all(map(moment, cells))
@@ -58,7 +60,7 @@ def has_codes(column: RawColumn) -> bool:
     texts = list(map(text, column.distinct.cells))
     codes = [at for at, spelled in enumerate(texts) if CODE.fullmatch(spelled)]
     if not codes:
-        return has_long_codes(column)
+        return _has_long_codes(column)
     others = map(quantity, (spelled for spelled in texts if not spelled.isdigit()))
     if any(number and (number.decimal or number.value < 0) for number in others):
         return False
@@ -68,7 +70,7 @@ def has_codes(column: RawColumn) -> bool:
     return True
 
 
-def has_long_codes(column: RawColumn) -> bool:
+def _has_long_codes(column: RawColumn) -> bool:
     """Whether most cells have more digits than a float, and use them all, as no amount does."""
     digits = [fold(cell).removeprefix("-") for cell in column.sample.distinct.cells]
     long = [each for each in digits if each.isdecimal() and 15 < len(each) < 99]

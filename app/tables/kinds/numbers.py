@@ -18,40 +18,55 @@ from app.tables.cells.amounts import (
 from app.tables.cells.spelling import Cell, fold, form, quote
 from app.tables.column import RawColumn
 from app.tables.kinds import durations
-from app.tables.kinds.lookalikes import (
-    has_codes,
-    has_compact_dates,
-    has_long_codes,
-    has_notes,
-    is_abbreviated,
-)
+from app.tables.kinds.lookalikes import are_codes_or_dates, has_codes, has_notes, is_abbreviated
 from app.tables.schema import Feature
 from core.table import Array
-
-_FIRST_COMPACT_DATE = 1900_01_01
 
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     """A number feature, if the column is mostly numbers in one unit."""
     if column.plain is not None and not math.isnan(lowest := np.fmin.reduce(column.plain)):
-        huge = max(-lowest, np.fmax.reduce(column.plain)) >= EXACT
-        if huge and not forced and has_long_codes(column):
+        if not forced and are_codes_or_dates(column, lowest, np.fmax.reduce(column.plain)):
             return None
-        if lowest >= _FIRST_COMPACT_DATE and not forced and has_compact_dates(column):
-            return None
-        return _inherit(column, Feature(column.name, "number", decimal_comma=_has_commas(column)))
+        commas = column.sheet.decimal == ","
+        return _inherit(column, Feature(column.name, "number", decimal_comma=commas))
     if feature := durations.infer(column):
         return feature
     if not forced and (not column.may_be(quantity) or has_codes(column)):
         return None
+    return _infer_spelled(column, forced)
 
+
+def read(column: RawColumn, feature: Feature) -> Array:
+    point_in_doubt = feature.decimal_comma and column.sheet.decimal != ","
+    if (values := column.cells.numbers("") if point_in_doubt else column.plain) is None:
+        values = durations.read(column, feature) if feature.clock else _read_cells(column, feature)
+    return values
+
+
+def read_alone(feature: Feature, cell: Cell) -> float | None:
+    if type(cell) is float or type(cell) is int:
+        return cell
+    number = quantity(cell)
+    if not number or number.doubt or number.scale or number.booked or not _factor(number, feature):
+        return None
+    return None if feature.words and fold(cell) in feature.words else number.value
+
+
+def spell(feature: Feature, value: float) -> int | float:
+    if value.is_integer() and abs(value) < EXACT:
+        return int(value)
+    number = quantity(str(value))  # typed back as text, 2.196 would be thousands
+    return round(value, 2) if feature.decimal_comma and number and number.doubt else value
+
+
+def _infer_spelled(column: RawColumn, forced: bool) -> Feature | None:
     numbers = column.numbers_at
     abbreviated = is_abbreviated(list(numbers.values()))
     units: Counter[str] = Counter()
     for at, number in numbers.items():
-        units[number.scale.unit if abbreviated and number.scale else number.unit] += column.counts[
-            at
-        ]
+        own = number.scale.unit if abbreviated and number.scale else number.unit
+        units[own] += column.counts[at]
     unit = min(units, key=lambda each: (-units[each], each), default="")
     written = next((n.written for n in numbers.values() if n.unit == unit), unit)
     feature = Feature(column.name, "number", unit=written, abbreviated=abbreviated)
@@ -77,34 +92,9 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     if abbreviated:
         scales = {at: number.scale.factor for at, number in numbers.items() if number.scale}
         factor = scales[int(column.distinct.codes[column.first_row(list(scales))])]
-        message = (
-            f"has {{cells}}, read in full: the letters of the first are a factor of {factor:,.0f}"
-        )
-        column.warn("amounts_scaled", message, list(scales))
+        message = "has {cells}, read in full: the letters of the first are a factor of "
+        column.warn("amounts_scaled", f"{message}{factor:,.0f}", list(scales))
     return _inherit(column, replace(_with_marks(column, feature), words=column.spell_words(words)))
-
-
-def read(column: RawColumn, feature: Feature) -> Array:
-    point_in_doubt = feature.decimal_comma and column.sheet.decimal != ","
-    if (values := column.cells.numbers("") if point_in_doubt else column.plain) is None:
-        values = durations.read(column, feature) if feature.clock else _read_cells(column, feature)
-    return values
-
-
-def read_alone(feature: Feature, cell: Cell) -> float | None:
-    if type(cell) is float or type(cell) is int:
-        return cell
-    number = quantity(cell)
-    if not number or number.doubt or number.scale or number.booked or not _factor(number, feature):
-        return None
-    return None if feature.words and fold(cell) in feature.words else number.value
-
-
-def spell(feature: Feature, value: float) -> int | float:
-    if value.is_integer() and abs(value) < EXACT:
-        return int(value)
-    number = quantity(str(value))  # typed back as text, 2.196 would be thousands
-    return round(value, 2) if feature.decimal_comma and number and number.doubt else value
 
 
 def _read_cells(column: RawColumn, feature: Feature) -> Array:
@@ -163,8 +153,7 @@ def _with_marks(column: RawColumn, feature: Feature) -> Feature:
     """Note what cells like `1,234` meant in training, for those that come alone later."""
     decimal, unsure = _decimal_mark(column, column.earlier or feature)
     grouped = not unsure and any(n.doubt not in ("", decimal) for n in column.numbers_at.values())
-    commas = decimal == "," if decimal else _has_commas(column)
-    return replace(feature, decimal_comma=commas, grouped=grouped)
+    return replace(feature, decimal_comma=(decimal or column.sheet.decimal) == ",", grouped=grouped)
 
 
 def _inherit(column: RawColumn, feature: Feature) -> Feature:
@@ -179,7 +168,3 @@ def _inherit(column: RawColumn, feature: Feature) -> Feature:
     if not feature.unit and not feature.abbreviated and not (one and one.scale and one.scale.sure):
         feature = replace(feature, unit=earlier.unit, clock="" if spelled else earlier.clock)
     return replace(feature, abbreviated=feature.abbreviated or earlier.abbreviated)
-
-
-def _has_commas(column: RawColumn) -> bool:
-    return column.sheet.decimal == ","

@@ -1,6 +1,5 @@
 """Columns of times of day, as seconds since midnight."""
 
-from app.tables.cells.amounts import settle
 from app.tables.cells.spelling import Cell
 from app.tables.cells.times import DAY, duration, iso, time_of_day
 from app.tables.column import RawColumn
@@ -43,21 +42,16 @@ def spell(feature: Feature, value: float) -> str:
 def _values(column: RawColumn, feature: Feature) -> list[float | None]:
     values = list(map(time_of_day, column.distinct.cells))
     if None in values:
-        bare = _bare(column)
         for at in (at for at, value in enumerate(values) if value is None):
-            if at in bare:
-                values[at] = _counted(bare[at], feature.clock or "days")
+            if number := column.bare_at.get(at):
+                values[at] = _counted(number.value, feature.clock or "days")
             elif date := column.moments[at]:
                 values[at] = (date.day_first or date.month_first or 0) % DAY
     return values
 
 
-def _bare(column: RawColumn) -> dict[int, float]:
-    return {at: settle(n, n.doubt) for at, n in column.numbers_at.items() if not n.unit}
-
-
 def _clock(column: RawColumn) -> str:
-    numbers = _bare(column).values()
+    numbers = [number.value for number in column.bare_at.values()]
     earlier = [column.earlier.clock] if column.earlier and column.earlier.clock in _CLOCKS else []
     return max(
         [*earlier, *_CLOCKS],

@@ -12,11 +12,11 @@ from app.limits import Limits
 from app.tables.cells.amounts import EXACT
 from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_gap, key, quote, text
 from app.tables.column import RawColumn
-from app.tables.infer_types import read_first
 from app.tables.kinds import dates, numbers, texts
 from app.tables.schema import Feature, Label, Task
-from app.tables.sentinels import find_cap
 from app.tables.sheet import Header, Listed, Sheet
+from app.tables.training.inputs import read_first
+from app.tables.training.sentinels import find_cap
 from core.table import Array
 
 _MOST_GUESSED_CLASSES = 20
@@ -41,7 +41,7 @@ def find_labels(
         )
     if y is None:
         position = Header(sheet.header).require(target or "", "target")
-        return RawColumn(sheet.header[position], sheet.column(position), sheet), position
+        return RawColumn.at(sheet, position), position
     if len(y) != sheet.height:
         raise BadInput(
             "length_mismatch",
@@ -52,20 +52,23 @@ def find_labels(
 
 def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
     if task == "regression":
-        return _as_numbers(column, numbers.infer(column, forced=True))
+        feature = numbers.infer(column, forced=True) or Feature(column.name, "number")
+        return _as_amounts(column, *read_first(column, feature))
     # Trying the labels as numbers may warn of what then does not happen.
     trial = replace(column, warnings=[])
     if task == "classification":  # where -9999 is a class like any other
         trial.gaps = column.gaps or ()
-    number = numbers.infer(trial)
+    number, height = numbers.infer(trial), column.sheet.height
     if column.sheet.typed and _is_text(column):
-        different, height = len(column.grouping.keys), column.sheet.height
+        different = len(column.grouping.keys)
         many = different > max(_MOST_GUESSED_CLASSES, height // 20)
         amounts = column.plain is None and not _repeat(different, height) and 2 * different > height
         if not (number and (many or amounts) and task is None):
             return _as_classes(column, limits, text)
         column.warn("task_guessed", "holds many numbers written as text, so this is a regression")
-    elif number is None or (_is_dressed(number) and (task or _few_kinds(column))):
+    elif number is None or (
+        _is_dressed(number) and (task or _repeat(len(column.grouping.keys), height))
+    ):
         return _as_classes(column, limits, _label_type(column))
 
     column.warnings += trial.warnings
@@ -132,10 +135,6 @@ def _kind(cell: Cell) -> str:
     return "text" if isinstance(cell, str) else "boolean" if isinstance(cell, bool) else "number"
 
 
-def _few_kinds(column: RawColumn) -> bool:
-    return _repeat(len(column.grouping.keys), column.sheet.height)
-
-
 def _repeat(distinct: int, rows: int) -> bool:
     return distinct <= min(_MOST_GUESSED_CLASSES, max(2, 2 * rows / 3))
 
@@ -147,10 +146,6 @@ def _look_like_classes(values: Array) -> bool:
 def _is_dressed(number: Feature) -> bool:
     """Whether the labels are more than bare numbers, as the names of classes may be."""
     return bool(number.words or number.unit or number.abbreviated or number.clock)
-
-
-def _as_numbers(column: RawColumn, feature: Feature | None) -> Labels:
-    return _as_amounts(column, *read_first(column, feature or Feature(column.name, "number")))
 
 
 def _as_amounts(column: RawColumn, feature: Feature, values: Array) -> Labels:

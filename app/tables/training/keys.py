@@ -1,6 +1,5 @@
 """The columns that rows are held out by: when each row came about, and whose it is."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,16 +8,30 @@ import numpy as np
 from app.errors import BadInput
 from app.tables.cells.spelling import quote
 from app.tables.column import RawColumn
-from app.tables.find_ids import find_ids
-from app.tables.find_time import find_time
-from app.tables.infer_types import infer
+from app.tables.sheet import Sheet
+from app.tables.training.find_ids import find_ids
+from app.tables.training.find_time import find_time
+from app.tables.training.inputs import infer
+from app.tables.training.roles import ColumnOptions, Roles
 from core.new_ids import groups_of
 from core.table import Key, Kind, Table, Target
 
 FEWEST_TO_SEARCH = 100  # rows; of fewer, too few would be left to score
 
 
-def with_group(target: Target, column: RawColumn) -> Target:
+def with_keys(
+    target: Target, table: Table, sheet: Sheet, roles: Roles, options: ColumnOptions
+) -> Target:
+    if roles.group is not None:
+        target = _with_group(target, RawColumn.at(sheet, roles.group))
+    if roles.time is not None:
+        target = _with_time(target, RawColumn.at(sheet, roles.time), roles.kinds.get(roles.time))
+    if options.preset == "textbook" or sheet.height < FEWEST_TO_SEARCH:  # nothing is held out
+        return target
+    return _with_found_keys(target, table, sheet, roles, time=options.time is None)
+
+
+def _with_group(target: Target, column: RawColumn) -> Target:
     codes = column.grouping.codes
     ids = Key(column.name, np.where(codes < 0, np.nan, codes))
     if np.ptp(groups := groups_of(ids)) == 0:
@@ -27,7 +40,7 @@ def with_group(target: Target, column: RawColumn) -> Target:
     return replace(target, ids=ids, groups=groups)
 
 
-def with_time(target: Target, column: RawColumn, kind: Kind | None) -> Target:
+def _with_time(target: Target, column: RawColumn, kind: Kind | None) -> Target:
     feature, values = infer(column, kind)
     if values is None or feature.kind not in ("date", "number"):
         why = feature.reason or f"Its type is {feature.kind}."
@@ -36,22 +49,20 @@ def with_time(target: Target, column: RawColumn, kind: Kind | None) -> Target:
     return replace(target, times=Key(column.name, values))
 
 
-def with_found_keys(
-    target: Target, table: Table, ignored: Iterable[tuple[RawColumn, Kind | None]], time: bool
+def _with_found_keys(
+    target: Target, table: Table, sheet: Sheet, roles: Roles, time: bool
 ) -> Target:
     """Look for ids, and for the `time` if that is open, among the inputs and ignored columns."""
-    if len(target.values) < FEWEST_TO_SEARCH:
-        return target
     pairs = zip(table.columns, table.values.T, strict=True)
     typed = [
         (str(column.kind), Key(column.name, values))
         for column, values in pairs
         if not column.exposure
     ]
-    for raw, forced in ignored:
+    for at in sorted(roles.ignored - {roles.target}):
         with suppress(BadInput):  # it may be ignored for its very cells
-            feature, values = infer(raw, forced)
-            typed += [] if values is None else [(feature.kind, Key(raw.name, values))]
+            feature, values = infer(RawColumn.at(sheet, at), roles.kinds.get(at))
+            typed += [] if values is None else [(feature.kind, Key(feature.name, values))]
 
     def of_kind(wanted: Kind) -> list[Key]:
         taken = target.times and target.times.name

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from app.tables.cells.spelling import words
+from app.tables.cells.spelling import name_words
 from core.table import Array, Key
 
 _DAY = 86_400
@@ -28,7 +28,7 @@ def _may_be_time(date: Key) -> bool:
     moments, counts = np.unique(known, return_counts=True)
     if len(known) < 0.9 * len(date.values) or len(moments) < _FEWEST_DATES:
         return False
-    if _DESCRIBES.search(words(date.name)):
+    if _DESCRIBES.search(name_words(date.name)):
         return False
     # Birthdays, whatever they are called, are whole days strewn over more than a generation.
     first, last = np.quantile(known, [0.01, 0.99])

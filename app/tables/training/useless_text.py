@@ -7,8 +7,8 @@ import numpy as np
 
 import core
 from app.tables.cells.spelling import fold
-from app.tables.for_training import Dataset
-from app.tables.infer_types import ignored
+from app.tables.schema import Feature
+from app.tables.training.dataset import Dataset
 
 UNHELPFUL = "It is free text that does not help on held-out rows. `types` overrules this."
 UNREAD = "It is free text, which this preset does not read. `types` overrules this."
@@ -27,7 +27,7 @@ def without_useless_text(
     ]
     useless = useless[len(useless) == len(table.columns) :]
     names, reason = {schema.names[at] for at in useless}, UNHELPFUL if recipe.ids else UNREAD
-    inputs = (ignored(each.name, reason) if each.name in names else each for each in schema.inputs)
+    inputs = (Feature(f.name, "ignored", reason) if f.name in names else f for f in schema.inputs)
     schema = replace(schema, inputs=tuple(inputs))
     table = core.Table(schema.columns, np.delete(table.values, useless, axis=1), table.texts)
     return replace(dataset, schema=schema, table=table)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from app.tables.cells.spelling import name_words
+
 _MOST_CLASSES = 100
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 # Endings of names, from the surest sign of a target to a sign that it is none.
 _SIGNS = {
     9: "target|label|outcome|^(class|response|result)",
@@ -36,5 +37,5 @@ def _can_be_learnt(feature: Mapping[str, Any], rows: int) -> bool:
 
 
 def _sign(name: str) -> int:
-    words = " ".join(_WORDS.findall(name)).lower()
+    words = name_words(name).rstrip("0123456789 ")
     return next((sign for sign, ends in _SIGNS.items() if re.search(rf"\b({ends})$", words)), 0)

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from app.tables.cells.spelling import words
+from app.tables.cells.spelling import name_words
 from app.tables.column import sample_rows
 from core.table import Array, Indices, Key, Target
 
@@ -28,7 +28,7 @@ def find_ids(categories: Iterable[Key], numbers: Iterable[Key], target: Target) 
 
 def _merit(column: Key, outcome: Callable[[], Array], ordered: bool) -> float:
     """How much a column is like an id; 0 for one that is none."""
-    name, height = words(column.name), len(column.values)
+    name, height = name_words(column.name), len(column.values)
     # A state or a product line has many rows to a value, and new values hardly ever come.
     hint, fewest = 0.0, max(30, height**0.5)
     if _PEOPLE.search(name):

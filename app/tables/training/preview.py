@@ -1,6 +1,5 @@
 """A table as training would read it, to look at before a target is chosen."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -9,14 +8,15 @@ import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
+from app.tables import kinds
 from app.tables.cells.spelling import Cell, text
 from app.tables.column import RawColumn, capped
-from app.tables.for_training import ColumnOptions, counts_rows, read_for_training, set_aside
-from app.tables.infer_types import ignored, infer
-from app.tables.kinds import READERS
-from app.tables.likely_target import likely_target
-from app.tables.schema import Feature
-from app.tables.sheet import Header, NestedCellError, Sheet
+from app.tables.sheet import NestedCellError, Sheet
+from app.tables.training.dataset import read_for_training
+from app.tables.training.inputs import Input, ignored, infer, read_input, without_counters
+from app.tables.training.likely_target import likely_target
+from app.tables.training.roles import ColumnOptions, Roles
+from core.notices import Notice
 from core.table import Array
 
 _FIRST_ROWS = 10
@@ -26,23 +26,11 @@ _LISTED_SKIPS = 100
 
 def read_for_preview(sheet: Sheet, options: ColumnOptions, limits: Limits) -> dict[str, Any]:
     """What was found in the table. Whatever would stop a training is its `problem`."""
-    problem, chosen, reasons = None, {}, {}
-    try:
-        header = Header(sheet.header)
-        chosen = {header.require(name, "types"): to for name, to in (options.types or {}).items()}
-        reasons = set_aside(header, chosen, options, None)
-    except BadInput as error:
-        problem = error
-    features, shown, warnings = [], [], list(sheet.warnings)
-    for at, name in enumerate(sheet.header):
-        column = RawColumn(name, sheet.column(at), sheet)
-        try:
-            feature, values = _infer(column, chosen.get(at), reasons.get(at))
-        except BadInput as error:
-            problem, feature, values = problem or error, ignored(name, error.detail), None
-        features.append(feature.describe() | _counts(values))
-        shown.append(_first_cells(column, feature, values))
-        warnings += column.warnings
+    problems: list[BadInput] = []
+    warnings = list(sheet.warnings)
+    inputs = _inputs(sheet, options, problems, warnings)
+    features = [feature.describe() | _counts(values) for feature, values in inputs]
+    shown = (_first_cells(sheet, at, each) for at, each in enumerate(inputs))
     found = {
         "columns": sheet.header,
         "rows": sheet.height,
@@ -50,21 +38,35 @@ def read_for_preview(sheet: Sheet, options: ColumnOptions, limits: Limits) -> di
         "likely_target": likely_target(features, sheet.height),
         "first_rows": list(zip(*shown, strict=True)),
         "warnings": capped(warnings),
-        "problem": problem and problem.to_json(),
+        "problem": problems[0].to_json() if problems else None,
     }
-    if options.target is not None and problem is None:
+    if options.target is not None and not problems:
         found |= _as_trained(sheet, options, limits, features)
     return found | _layout(sheet)
 
 
-def _infer(column: RawColumn, kind: str | None, reason: str | None) -> tuple[Feature, Array | None]:
-    if reason:
-        return ignored(column.name, reason), None
-    feature, values = infer(column, kind)
-    is_guessed_number = feature.kind == "number" and not kind and column.sheet.width > 2
-    if values is not None and is_guessed_number and counts_rows(values, np.arange(len(values))):
-        return ignored(column.name, "It counts the rows."), None
-    return feature, values
+def _inputs(
+    sheet: Sheet, options: ColumnOptions, problems: list[BadInput], warnings: list[Notice]
+) -> list[Input]:
+    """Every column, read as an input. What is wrong with one, or with the options, stops none."""
+    roles, read = None, {}
+    try:
+        roles = Roles(sheet, options)
+    except BadInput as problem:
+        problems.append(problem)
+    for at, name in enumerate(sheet.header):
+        try:
+            read[at] = (
+                read_input(sheet, at, roles, warnings)
+                if roles
+                else infer(RawColumn.at(sheet, at), None)
+            )
+        except BadInput as problem:
+            problems.append(problem)
+            read[at] = ignored(name, problem.detail)
+    if roles and sheet.width > 2:  # of two, one is the target and the other all that is left
+        return without_counters(read, np.arange(sheet.height), roles)
+    return list(read.values())
 
 
 def _counts(values: Array | None) -> dict[str, int]:
@@ -74,16 +76,14 @@ def _counts(values: Array | None) -> dict[str, int]:
     return {"distinct": len(np.unique(present)), "empty": len(values) - len(present)}
 
 
-def _first_cells(column: RawColumn, feature: Feature, values: Array | None) -> list[Cell]:
+def _first_cells(sheet: Sheet, position: int, read: Input) -> list[Cell]:
     """Numbers, dates and times as they were understood, and text as it stands."""
-    rows = np.arange(min(_FIRST_ROWS, column.sheet.height))
+    rows, (feature, values) = np.arange(min(_FIRST_ROWS, sheet.height)), read
     if values is not None and feature.kind in ("number", "date", "time"):
-        spell = READERS[feature.kind].spell
-        return [
-            None if np.isnan(value) else spell(feature, value) for value in values[rows].tolist()
-        ]
+        first = values[rows].tolist()
+        return [None if np.isnan(value) else kinds.spell(feature, value) for value in first]
     with suppress(NestedCellError, BadInput):
-        cells, codes = column.cells.take(rows).distinct()
+        cells, codes = sheet.column(position).take(rows).distinct()
         return [text(cells[code])[:_LONGEST_CELL] or None for code in codes]
     return [None] * len(rows)
 
@@ -112,20 +112,14 @@ def _as_trained(
 
 
 def _layout(sheet: Sheet) -> dict[str, Any]:
+    reasons = {"title": range(1, sheet.origin.header_row or 0), **sheet.origin.skipped}
+    skipped = [(row, why) for why, rows in reasons.items() for row in islice(rows, _LISTED_SKIPS)]
     return {
         "sheet": sheet.origin.sheet,
         "sheets": sheet.origin.sheets,
         "header": sheet.names is not None,
         "header_row": sheet.origin.header_row,
-        "skipped_rows": sorted(_skipped(sheet), key=lambda each: each["row"]),
+        "skipped_rows": [{"row": int(row), "reason": why} for row, why in sorted(skipped)],
         "separator": sheet.separator or None,
         "decimal": sheet.decimal or None,
     }
-
-
-def _skipped(sheet: Sheet) -> Iterator[dict[str, Any]]:
-    for reason, rows in {
-        "title": range(1, sheet.origin.header_row or 0),
-        **sheet.origin.skipped,
-    }.items():
-        yield from ({"row": int(row), "reason": reason} for row in islice(rows, _LISTED_SKIPS))
