@@ -13,7 +13,8 @@ from app.cli.terminal import STANDARD_STREAM, source
 
 cli = typer.Typer()
 
-FORMATS = {".json": "json", ".xlsx": "xlsx"}
+FORMATS = {".json": "json", ".xlsx": "xlsx"}  # any other name gets CSV, unless that would mislead
+NOT_WRITTEN = (".gz", ".jsonl", ".parquet", ".tsv", ".xls")
 
 
 @cli.command(cls=taking("TrainOptions"))
@@ -55,6 +56,8 @@ def predict(
     """Write a table's predictions as CSV."""
     if output.is_file() and file.is_file() and output.samefile(file):
         raise typer.BadParameter("it would replace the table itself.", param_hint="--output")
+    if output.suffix.lower() in NOT_WRITTEN:
+        raise typer.BadParameter("name a .csv, .xlsx or .json file.", param_hint="--output")
     format = "json" if as_json else FORMATS.get(output.suffix.lower(), "csv")
     with (
         terminal.connected(url) as client,

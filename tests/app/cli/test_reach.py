@@ -129,6 +129,7 @@ def test_predictions_go_to_a_file_but_never_over_the_table(moonfit, model, tmp_p
     file = tmp_path / "answers.csv"
     moonfit("predict", model, PENGUINS, "-o", file)
     moonfit("predict", model, file, "-o", file, status=2)
+    moonfit("predict", model, PENGUINS, "-o", tmp_path / "answers.parquet", status=2)
     moonfit("predict", "absent", PENGUINS, "-o", file, status=1)
     assert file.read_text() == moonfit("predict", model, PENGUINS)
 
