@@ -52,8 +52,9 @@ def fit(
     for key, meet in meetings if learnt.validated else ():
         model, trial = meet(model, table, target, key, teacher, TRIAL_EFFORT / len(meetings))
         trials += [trial] if trial else []
+    time = target.times.name if target.times else None
     profile = fit_profile(
-        lambda t: predict(model, t).answers, table, own.answers, target.positive, rng
+        lambda t: predict(model, t).answers, table, own.answers, target.positive, rng, time
     )
     learnt = learnt._replace(hurried=teacher.hurried)
     honest = slice(len(own.rows) * learnt.validated)

@@ -30,7 +30,7 @@ class Histograms:
         return counts[GAPS], sum(counts)
 
 
-def fit_histograms(table: Table) -> Histograms:
+def fit_histograms(table: Table, time: str | None = None) -> Histograms:
     marks, novelty = np.zeros((len(table.columns), MARKS)), np.zeros(len(table.columns))
     for j, (column, cells) in enumerate(zip(table.columns, _known(table), strict=True)):
         if not len(cells):
@@ -40,7 +40,7 @@ def fit_histograms(table: Table) -> Histograms:
         reach = np.minimum(counts, len(cells) // 8 + 1).cumsum()
         places = np.linspace(1, max(reach[-1], MARKS), MARKS).clip(max=reach[-1])
         marks[j] = values[reach.searchsorted(places)]
-        if column.kind == "date":  # time goes on
+        if column.kind == "date" or column.name == time:  # time goes on
             novelty[j] = 1
         elif column.kind == "category":  # Good and Turing: as many are new as were seen just once
             novelty[j] = np.count_nonzero(counts == 1) / len(cells)

@@ -58,7 +58,12 @@ class Profile:
 
 
 def fit_profile(
-    answer: Answer, table: Table, held_out: Array, positive: int, rng: Generator
+    answer: Answer,
+    table: Table,
+    held_out: Array,
+    positive: int,
+    rng: Generator,
+    time: str | None = None,
 ) -> Profile:
     """Nothing in training shows just how new rows will be answered, so three accounts are kept.
 
@@ -76,7 +81,7 @@ def fit_profile(
     told = [answer_table(each, positive) for each in [learnt, *accounts]]
     bins = fit_histograms(join(told))
     return Profile(
-        fit_histograms(sample),
+        fit_histograms(sample, time),
         positive,
         tuple(count(each, bins.marks, bins.novelty) for each in told),
         np.nan_to_num(stand_ins),

@@ -232,3 +232,11 @@ def test_past_a_hundred_models_the_meters_share_one_name(start):
     assert client.get("/metrics").text.count("\nmoonfit_model_rows_total{") == 101
     assert metric(client, "moonfit_model_rows_total", model="(other)") == 10
     assert metric(client, "moonfit_predicted_rows_total") == 210
+
+
+def test_a_later_time_is_no_drift_even_as_a_number(client, name):
+    X = [{"week": at // 10, "size": at % 10} for at in range(300)]
+    y = [row["size"] + 0.5 for row in X[:200]]
+    train(client, {"name": name, "X": X[:200], "y": y, "time": "week", "preset": "fast"})
+    report = ok(client.post(f"/models/{name}/drift", json={"X": X[200:]}))
+    assert [column["drifted"] for column in report["columns"]] == [False, False]
