@@ -32,7 +32,12 @@ def for_numbers(recipe: Recipe, target: Target, cells: Array, encoding: Encoding
     if recipe.loss != "squared_error" and mean * unit > 0:
         return log_link
     piled = recipe.amounts and lowest >= 0 and _piles_up(y, shares, mean, spread)
-    if piled and recipe.bins and "loss" not in recipe.pinned and mean * unit > 0:
+    if (
+        piled
+        and recipe.bins
+        and "loss" not in recipe.pinned
+        and spread * unit > mean * unit / 2 > 0
+    ):
         t = log_link.targets(target.values[:SAMPLE])
         if not _adds_up(encoding, cells[:SAMPLE], t):
             return log_link

@@ -48,6 +48,7 @@ def from_arrays(arrays: Arrays) -> Model:
     return model
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _try(model: Model, table: Table) -> Array:
     """Use each part of a model, as they may not fit together. Return its networks' sums."""
     z = sums(model, table)

@@ -12,6 +12,7 @@ import numpy as np
 
 from core.dates import PARTS, parts
 from core.lookups import Lookup, look_up
+from core.network import ONE, ZERO
 from core.table import Array, Column, Indices
 
 GAP = np.inf  # what a flag compares a gap with, since NaN equals nothing
@@ -42,6 +43,11 @@ class Encoding:
     flag_value: Annotated[Array, "flags", 1]
 
     lookups: tuple[Lookup, ...] = ()
+
+    @property
+    def ramps(self) -> slice:
+        """Where they lie among the inputs."""
+        return slice(len(self.centre), len(self.centre) + len(self.ramp_number))
 
     @property
     def sources(self) -> Indices:
@@ -78,7 +84,7 @@ def encode(
     u.take(e.ramp_number, axis=0, out=ramps, mode="clip")  # the default mode copies twice
     ramps -= e.ramp_start
     ramps *= e.ramp_slope
-    ramps.clip(0, 1, out=ramps)
+    ramps.clip(ZERO, ONE, out=ramps)
     if len(e.flag_column):
         keys = np.fmin(cells.T, GAP, order="C")
         inputs[first_flag:first] = keys[e.flag_column] == e.flag_value
@@ -135,7 +141,7 @@ def _numbers(cells: Array, numbers: Indices, dates: Indices) -> Array:
 
 
 def _squash(z: Array, softness: Array) -> Array:
-    return z / np.sqrt(1 + softness * z * z) if softness else z
+    return z / np.sqrt(ONE + softness * z * z) if softness else z
 
 
 def _quantiles(ordered: Array, shares: Array) -> Array:

@@ -14,9 +14,10 @@ from core.examples import Setup, prepare
 from core.finishing import finish, sharpness
 from core.folds import split
 from core.importance import importance
-from core.model import Model, exposed
+from core.model import Model, to_answers
 from core.network import VECTOR_WIDTH, Layout
 from core.notices import FitError
+from core.pruning import FEWEST_ROWS, prune
 from core.recipe import Recipe, adapt
 from core.studying import study
 from core.table import LARGEST, Array, Indices, Table, Target
@@ -73,9 +74,12 @@ def learn(
     z, rows = member_outputs(setup, parameters, own), np.concatenate(own)
     factor = sharpness(examples, rows, z) if validated and target.classes else 1.0
     model = replace(finish(setup, table.columns, parameters, factor), exposure=exposure)
-    answers, shares = objective.answers(factor * z), importance(setup, parameters, exposure)
-    if exposure is not None:
-        answers = exposed(answers, table.values[rows, exposure])
+    if validated and len(counted) >= FEWEST_ROWS:
+        error = objective.errors(factor * z, examples.targets(rows)).mean()
+        model = prune(model, table.take(examples.sample(1024)), float(error))
+    with np.errstate(over="ignore"):
+        answers = to_answers(model, factor * z, table.values[rows])
+    shares = importance(setup, parameters, exposure)
     return Learnt(model, counted[rows], answers, validated, recipe, curve, hurried, shares)
 
 

@@ -13,7 +13,8 @@ import numpy as np
 from core.encoding import Encoding, encode
 from core.ids import IdColumn
 from core.lookups import Lookup, distinct_texts, fill_bags
-from core.ridge import Block, Dense, Ids, Words, solve
+from core.ridge import Block, Ids, Words, solve
+from core.smooth import smooth_basis
 from core.table import Array, Indices, Table
 from core.vectors import VectorColumn, choose_vectors
 from core.words import tokenise
@@ -40,16 +41,16 @@ class Stage(NamedTuple):
     helpful: tuple[int, ...] = ()  # the columns whose effects hold on rows that were not seen
 
 
-def fit_stage(
-    lesson: Lesson, encoding: Encoding, smooth: Dense, found: Sequence[IdColumn]
-) -> Stage:
+def fit_stage(lesson: Lesson, encoding: Encoding, found: Sequence[IdColumn]) -> Stage:
     table, t, weights, fold = lesson
     texts = (_words(table, j) for j, column in enumerate(table.columns) if column.kind == "text")
     sparse: list[tuple[Lookup, Block]] = [_ids(each) for each in found if each.share]
     sparse += filter(None, texts)
+    if not sparse and not found:
+        return Stage(t[:0])
     own, rows = fold % FOLDS, np.arange(len(fold))
     learnt = weights * (own != np.arange(FOLDS)[:, None])
-    blocks: list[Block] = [smooth, *(block for _, block in sparse)]
+    blocks: list[Block] = [smooth_basis(encoding, table.values, t), *(block for _, block in sparse)]
     solved = solve(blocks, np.tile(t, (FOLDS, 1)), learnt.repeat(len(t), axis=0))
     unseen = [
         block.times(b).reshape(FOLDS, len(t), -1)[own, :, rows].T
@@ -57,7 +58,7 @@ def fit_stage(
     ]
     errors = (t - sum(unseen)) * np.sqrt(weights)
 
-    lookups, inputs, helpful = [], {}, []
+    lookups, inputs, helpful = [], [], []
     for (lookup, block), b, effects in zip(sparse, solved[1:], unseen[1:], strict=True):
         size = np.sqrt(np.mean(effects**2)) + 1e-6
         entries, seen = b.reshape(FOLDS, len(t), -1).mean(axis=0) / size, effects / size
@@ -66,22 +67,22 @@ def fit_stage(
             entries = np.vstack([entries, counts.mean(axis=0)])
             seen = np.vstack([seen, counts[own, block.slots]])
         lookups.append(replace(lookup, entries=entries))
-        inputs[lookup.column] = seen
+        inputs.append(seen)
         helpful += [lookup.column] * _helps(effects * np.sqrt(weights), errors)
 
-    plain = _plain_inputs(encoding, table.values) if found else t[:0]
-    others = ([plain, *(x[:2] for j, x in inputs.items() if j != ids.column)] for ids in found)
-    vectors = (
-        choose_vectors(ids, errors, np.vstack(x)) for ids, x in zip(found, others, strict=True)
-    )
-    every = np.vstack([t[:0], *inputs.values()])
-    return Stage(every, tuple(lookups), tuple(filter(None, vectors)), tuple(helpful))
+    vectors: list[VectorColumn] = []
+    if named := [ids for ids in found if not ids.holiday]:
+        plain = _plain_inputs(encoding, table.values)
+        for ids in named:
+            others = (x[:2] for k, x in zip(lookups, inputs, strict=True) if k.column != ids.column)
+            vectors += filter(None, [choose_vectors(ids, errors, np.vstack([plain, *others]))])
+    return Stage(np.vstack([t[:0], *inputs]), tuple(lookups), tuple(vectors), tuple(helpful))
 
 
 def _ids(ids: IdColumn) -> tuple[Lookup, Ids]:
     """The best penalty is the variance within a value over the variance between values."""
     penalties = np.where(ids.counts > 0, max(1 / ids.share - 1, 0.1), NEVER).astype(np.float32)
-    return Lookup(ids.column, ids.keys, penalties[None]), Ids(ids.slots, penalties)
+    return Lookup(ids.column, ids.keys, penalties[None], 0, ids.holiday), Ids(ids.slots, penalties)
 
 
 def _words(table: Table, column: int) -> tuple[Lookup, Words] | None:

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from core.dates import read_calendar
 from core.table import Array, Indices
 from core.words import tokenise
 
@@ -16,6 +17,7 @@ class Lookup:
     keys: Annotated[Array, "keys"]  # rising: values of cells, or hashes of tokens
     entries: Annotated[Array, "inputs", "slots"]  # a slot for each key, then one for all else
     characters: int = 0  # how much of a text is read; 0 for a column of ids
+    holiday: int = 0  # for a date, the row of the calendar that gives its key
 
 
 class Bags(NamedTuple):
@@ -39,6 +41,8 @@ class Bags(NamedTuple):
 
 def look_up(lookup: Lookup, cells: Array, texts: Sequence[str]) -> Array:
     """Return (inputs, rows) for the cells of the lookup's column."""
+    if lookup.holiday:
+        cells = read_calendar(lookup.holiday, cells)
     if not lookup.characters:
         return lookup.entries.take(find(lookup.keys, cells), axis=1)
     distinct, which = distinct_texts(cells, texts, lookup.characters)

@@ -100,20 +100,22 @@ def blanked(table: Table, column: int) -> Table:
     return replace(table, values=cells)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _predict(model: Model, table: Table) -> Prediction:
+    cells = table.values
     z = np.fmin(np.fmax(sums(model, table), -LARGEST_SUM), LARGEST_SUM)  # never NaN
-    answers = np.ascontiguousarray(model.objective.answers(z))
-    outside = np.ascontiguousarray((table.values < model.low) | (table.values > model.high))
+    answers = to_answers(model, z, cells)
+    outside = np.ascontiguousarray((cells < model.low) | (cells > model.high))
     if model.objective.classes:
         return Prediction(answers.argmax(axis=1), answers, outside)
-    if model.exposure is not None:
-        answers = exposed(answers, table.values[:, model.exposure])
     return Prediction(answers, None, outside)
 
 
-@np.errstate(over="ignore")
-def exposed(rates: Array, exposures: Array) -> Array:
-    return np.asarray((rates * np.fmax(exposures, 0)).clip(-LARGEST, LARGEST))
+def to_answers(model: Model, z: Array, cells: Array) -> Array:
+    answers = np.ascontiguousarray(model.objective.answers(z))
+    if model.exposure is None:
+        return answers
+    return np.asarray((answers * np.fmax(cells[:, model.exposure], 0)).clip(-LARGEST, LARGEST))
 
 
 def cost(model: Model) -> int:
@@ -122,22 +124,30 @@ def cost(model: Model) -> int:
     return sum(W.size for W in model.network.weights) + TEXT_COST * texts
 
 
-@np.errstate(over="ignore", invalid="ignore")  # this also restores the buffer
 def sums(model: Model, table: Table) -> Array:
-    """Return the last layer's z as (outputs, rows)."""
-    e, cells = model.encoding, table.values
+    """Return the last layer's z as (outputs, rows). Huge cells overflow on the way, harmlessly."""
+    cells = table.values
+    if len(cells) == 1:
+        return _chunk_sums(model, cells, table.texts)
     members, units, inputs = model.network.weights[0].shape
     chunk = max(32, CHUNK_SIGNALS // (inputs + members * (units + model.objective.outputs)))
-    np.setbufsize(BUFFER)
     z = np.empty((model.objective.outputs, len(cells)), np.float32)
-    for at in range(0, len(cells), chunk):
-        rows, out = cells[at : at + chunk], z[:, at : at + chunk]
-        numbers = standardise(e, rows)
-        inside = within_range(e, numbers)
-        encoded = encode(e, rows, table.texts, inside)
-        outputs(model.network, model.activation, encoded).sum(axis=0, out=out)
-        if model.trend is not None:
-            # The network is flat past the range it saw. A straight line goes on for one range more.
-            width = e.high - e.low
-            out += model.trend @ np.minimum(np.maximum(numbers - inside, -width), width)
+    with np.errstate():  # restores the buffer
+        np.setbufsize(BUFFER)
+        for at in range(0, len(cells), chunk):
+            z[:, at : at + chunk] = _chunk_sums(model, cells[at : at + chunk], table.texts)
+    return z
+
+
+def _chunk_sums(model: Model, cells: Array, texts: Sequence[str]) -> Array:
+    e = model.encoding
+    numbers = standardise(e, cells)
+    inside = within_range(e, numbers)
+    z: Array = np.add.reduce(
+        outputs(model.network, model.activation, encode(e, cells, texts, inside))
+    )
+    if model.trend is not None and np.count_nonzero(past := numbers - inside):
+        # The network is flat past the range it saw. A straight line goes on for one range more.
+        width = e.high - e.low
+        z += model.objective.onward(model.trend @ np.minimum(np.maximum(past, -width), width))
     return z

@@ -15,6 +15,8 @@ from core.recipe import Activation, Init
 from core.table import Array, Indices
 
 VECTOR_WIDTH = 6
+# NumPy takes longer to convert a Python number than to clip a row.
+ZERO, ONE, INFINITY = (np.array(each, np.float32) for each in (0, 1, np.inf))
 
 
 class Network(NamedTuple):
@@ -79,7 +81,7 @@ def activate(activation: Activation, z: Array) -> Array:
     """Return a = f(z), where possible in the memory of z."""
     match activation:
         case "relu":
-            return z.clip(0, np.inf, out=z)
+            return z.clip(ZERO, INFINITY, out=z)
         case "tanh":
             return np.tanh(z, out=z)
         case "sigmoid":

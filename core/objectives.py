@@ -55,6 +55,10 @@ class BaseObjective(ABC):
         """Return the derivative of each row's loss with respect to z."""
         return self.output(z) - t
 
+    def onward(self, rise: Array) -> Array:
+        """Return what to add to z for a trend's rise past the training range."""
+        return rise
+
     @abstractmethod
     def answers(self, z: Array) -> Array:
         """Map (outputs, rows) to (rows, classes) probabilities, or to a number for each row."""
@@ -78,13 +82,9 @@ class SquaredError(BaseObjective):
     def link(self, y: Array) -> Array:
         return y
 
-    @np.errstate(over="ignore")
     def answers(self, z: Array) -> Array:
-        numbers = self.centre + self.spread * z[0].astype(np.float64)
+        numbers = self.centre + np.float64(self.spread) * z[0]
         return np.asarray(np.minimum(np.maximum(numbers, self.floor), LARGEST))
-
-
-STOP_ON_DEVIANCE = 1
 
 
 @dataclass(frozen=True)
@@ -118,12 +118,16 @@ class Poisson(BaseObjective):
         return np.asarray(terms / self.spread)[..., 0, :]
 
     def errors(self, z: Array, t: Array) -> Array:
-        return self.losses(z, t) if STOP_ON_DEVIANCE else super().errors(z, t)
+        """The squared error would heed only the few largest amounts."""
+        return self.losses(z, t)
+
+    def onward(self, rise: Array) -> Array:
+        """An amount goes on rising in a straight line, not exponentially."""
+        return np.minimum(rise, np.log1p(self.spread * np.maximum(rise, 0)) / self.spread)
 
     def delta(self, z: Array, t: Array) -> Array:
         return super().delta(z, t) / self.spread
 
-    @np.errstate(over="ignore")
     def answers(self, z: Array) -> Array:
         return np.asarray(np.minimum(self.output(z[0]) * np.float64(self.mean), LARGEST))
 

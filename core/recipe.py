@@ -81,7 +81,9 @@ PRESETS: Mapping[str, Recipe] = MappingProxyType(
             min_steps=48,
         ),
         "balanced": _BALANCED,
-        "best": replace(_BALANCED, hidden=(64,) * 4, epochs=32, members=10, folds=10),
+        "best": replace(
+            _BALANCED, hidden=(64,) * 4, epochs=28, weight_decay=0.2, members=10, folds=10
+        ),
         "textbook": Recipe(),
     }
 )
@@ -125,19 +127,19 @@ def _suggest(recipe: Recipe, **values: Any) -> Recipe:
 
 
 def _sized(recipe: Recipe, rows: int, classes: int) -> Recipe:
-    """Each fourfold growth of a large table brings wider layers, larger batches, fewer epochs."""
+    """Each fourfold growth of a large table brings larger batches, fewer epochs, wider layers."""
     growth = min(max(0, round(log2(rows / 20_000) / 2)), 3)
     least_width = min(16 * round(classes / 5), 128)
-    batch = batch_rows(recipe, rows) << (growth + 1 if growth else 0)
+    batch = batch_rows(recipe, rows) << (growth + (rows > 4000))
     recipe = _suggest(
         recipe,
-        hidden=tuple(max(width + 16 * growth, least_width) for width in recipe.hidden),
+        hidden=tuple(max(width + 16 * max(growth - 1, 0), least_width) for width in recipe.hidden),
         batch_size=min(batch, 4096, max(32, rows // 4)),
         members=max(recipe.members // 2 * 2, 1) if growth else recipe.members,  # to share two cores
     )
     steps = ceil(rows / batch_rows(recipe, rows))
-    epochs = max(recipe.epochs >> growth, 3, ceil(recipe.min_steps / steps))
-    return _suggest(recipe, epochs=epochs)
+    epochs = round(recipe.epochs * max(min(sqrt(16_000 / rows), 1), 1 / 8))
+    return _suggest(recipe, epochs=max(epochs, 3, ceil(recipe.min_steps / steps)))
 
 
 def _safe_rate(recipe: Recipe, rows: int, classes: int) -> float:

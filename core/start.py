@@ -10,6 +10,7 @@ from core.folds import Fold
 from core.network import initialise
 from core.table import Array
 
+SMOOTH_START = 0.15  # what ramps count at first in every other member, so that members differ
 FIRST_GAIN = 0.2  # small first weights leave room for what is learnt
 
 
@@ -29,7 +30,10 @@ def starter(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
         seen = (targets - mean) * np.isin(sample, fold.held_out, invert=True)
         correlation = np.abs(directions @ _unit_rows(seen).T).max(axis=1)
         sizes = np.sqrt(correlation / (correlation.mean() + 1e-12) + 0.2)
-        return np.asarray(sizes / sizes.mean())
+        sizes /= sizes.mean()
+        if examples.study.part[fold.held_out[:1]].sum() % 2:
+            sizes[examples.study.encoding.ramps] *= SMOOTH_START
+        return np.asarray(sizes)
 
     def start(folds: Sequence[Fold], rng: Generator) -> Array:
         """Start small, and at the baseline's answer."""

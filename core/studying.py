@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from core.amounts import for_numbers
-from core.encoding import extremes, fit_encoding
+from core.encoding import Encoding, extremes, fit_encoding
 from core.examples import Study
 from core.folds import deal
-from core.ids import MOST_FLAGS, candidates, judged
-from core.linear_stage import FOLDS, Lesson, Stage, fit_stage
+from core.ids import MOST_FLAGS, IdColumn, candidates, holidays, judged
+from core.linear_stage import FOLDS, Lesson, fit_stage
 from core.objectives import Objective, for_classes
 from core.recipe import Recipe
 from core.smooth import residuals, smooth_basis
@@ -35,22 +35,11 @@ def study(table: Table, target: Target, recipe: Recipe, rng: Generator) -> Study
     else:
         objective = for_numbers(recipe, target.take(rows), sample, encoding)
 
-    stage, found = (
-        Stage(np.empty((0, len(cells)), np.float32)),
-        [*candidates(table)] if recipe.ids else [],
-    )
-    has_text = any(column.kind == "text" for column in columns)
-    if found or has_text:
-        t = _narrowed(objective, target, rng)
-        smooth = smooth_basis(encoding, cells, t)
-        errors = residuals(smooth, t) * np.sqrt(weights)
-        found = [judged(ids, columns[ids.column].kind, t, errors) for ids in found]
-        found = [ids for ids in found if ids.share or ids.column in many]
-        if bare := [ids.column for ids in found if ids.bare]:
-            encoding = encoding_without(many + bare)
-            smooth = smooth_basis(encoding, cells, t)
-        if found or has_text:
-            stage = fit_stage(Lesson(table, t, weights, part), encoding, smooth, found)
+    lesson = Lesson(table, _narrowed(objective, target), weights, part)
+    found = _find_ids(lesson, encoding) if recipe.ids else []
+    if bare := [ids.column for ids in found if ids.bare]:
+        encoding = encoding_without(many + bare)
+    stage = fit_stage(lesson, encoding, found)
     if not recipe.learn_scales:
         stage = stage._replace(vectors=())
     if not len(encoding.sources) + len(stage.inputs):  # nothing tells of the target
@@ -72,10 +61,24 @@ def useless_texts(table: Table, target: Target, recipe: Recipe, seed: int) -> li
     return useless
 
 
-def _narrowed(objective: Objective, target: Target, rng: Generator) -> Array:
+def _find_ids(lesson: Lesson, encoding: Encoding) -> list[IdColumn]:
+    """Categories are kept even if they show no effect, as they may still interact."""
+    table, t, weights, _ = lesson
+    kinds, possible = [column.kind for column in table.columns], list(candidates(table))
+    if not possible and "date" not in kinds:
+        return []
+    errors = residuals(smooth_basis(encoding, table.values, t), t) * np.sqrt(weights)
+    found = [judged(ids, kinds[ids.column], t, errors) for ids in possible]
+    for j in encoding.dates.tolist():
+        found += holidays(j, table.values[:, j], errors)
+    return [ids for ids in found if ids.share or kinds[ids.column] == "category"]
+
+
+def _narrowed(objective: Objective, target: Target) -> Array:
     """Return what the linear stage fits. Of very many classes, that is a random projection."""
     most = min(max(2**20 // len(target.values), 4), 48)
     if objective.outputs <= most:
         return objective.levels(target.values)
-    t = rng.standard_normal((most, objective.outputs), np.float32)[:, target.values.astype(int)]
+    projection = np.random.default_rng(0).standard_normal((most, objective.outputs), np.float32)
+    t = projection[:, target.values.astype(int)]
     return np.asarray((t - t.mean(axis=1, keepdims=True)) / most**0.5)

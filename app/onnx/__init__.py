@@ -46,13 +46,21 @@ def _answers(g: Graph, model: core.Model, cells: str) -> str:
     inputs, overshoot = encode(g, model.encoding, cells)
     sums = _network(g, model, inputs)
     if overshoot and model.trend is not None:
-        sums = g("Add", sums, g("MatMul", model.trend[None], overshoot))
+        sums = g("Add", sums, _onward(g, model, g("MatMul", model.trend[None], overshoot)))
     if not isinstance(model.objective, SquaredError | Poisson):
         return _probabilities(g, model, sums)
     number = _number(g, model.objective, g("Cast", g("Squeeze", sums, [0]), to=DOUBLE))
     if model.exposure is None:
         return number
     return g("Mul", number, g("Max", g("Gather", cells, model.exposure), 0.0))
+
+
+def _onward(g: Graph, model: core.Model, rise: str) -> str:
+    if not isinstance(model.objective, Poisson):
+        return rise
+    spread, zero, one = np.array([model.objective.spread, 0, 1], np.float32)
+    straight = g("Div", g("Log", g("Add", g("Mul", g("Max", rise, zero), spread), one)), spread)
+    return g("Min", rise, straight)
 
 
 def _number(g: Graph, objective: SquaredError | Poisson, z: str) -> str:

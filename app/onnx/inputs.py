@@ -9,7 +9,7 @@ import core
 from app.onnx.graph import DOUBLE, FLOAT, INT64, STRING, Graph
 from app.tables.cells.spelling import text
 from app.tables.schema import Feature
-from core.dates import CYCLE, DAY, FARTHEST_SECOND, calendar
+from core.dates import CYCLE, DAY, PARTS, calendar
 from core.encoding import GAP, Encoding
 from core.table import UNSEEN, Array
 
@@ -55,7 +55,10 @@ def encode(g: Graph, e: Encoding, cells: str) -> tuple[str, str | None]:
         keys = g("Gather", g("Where", g("IsNaN", cells), GAP, cells), e.flag_column)
         parts.append(g("Cast", g("Equal", keys, e.flag_value), to=FLOAT))
     for lookup in e.lookups:
-        slots = find(g, lookup.keys, g("Gather", cells, lookup.column))
+        keys = g("Gather", cells, lookup.column)
+        slots = find(
+            g, lookup.keys, _read_calendar(g, lookup.holiday, keys) if lookup.holiday else keys
+        )
         parts.append(g("Gather", lookup.entries, slots, axis=1))
     return g("Concat", *parts, axis=0), overshoot
 
@@ -86,13 +89,15 @@ def _numbers(g: Graph, e: Encoding, cells: str) -> str:
     if not len(e.dates):
         return numbers
     seconds = g("Gather", cells, e.dates)
-    gap = g("IsNaN", seconds)
-    seconds = g("Clip", g("Where", gap, 0.0, seconds), -FARTHEST_SECOND, FARTHEST_SECOND)
+    time = g("Sub", seconds, g("Mul", g("Floor", g("Div", seconds, DAY)), DAY))
+    places = (_read_calendar(g, row, seconds) for row in range(PARTS - 1))
+    return g("Concat", numbers, time, *places, axis=0)
+
+
+def _read_calendar(g: Graph, row: int, seconds: str) -> str:
     days = g("Floor", g("Div", seconds, DAY))
     day = g("Mod", g("Cast", days, to=INT64), CYCLE)
-    parts = [g("Sub", seconds, g("Mul", days, DAY))]
-    parts += [g("Cast", g("Gather", part, day), to=DOUBLE) for part in calendar()]
-    return g("Concat", numbers, *(g("Where", gap, np.nan, part) for part in parts), axis=0)
+    return g("Add", g("Cast", g("Gather", calendar()[row], day), to=DOUBLE), g("Mul", days, 0.0))
 
 
 def find(g: Graph, keys: Array, cells: str) -> str:

@@ -112,17 +112,24 @@ def test_ids_codes_links_and_exposure_match(loss):
     table, target = shops(1500)
     model, _ = fit(table, target, network={"loss": loss})
     assert len(model.encoding.lookups) > 2
-    table.values[:3, :2] = [[-1, 5], [np.nan, np.nan], [0, 10**9 + 0.5]]
+    table.values[:3, :3] = [[-1, 5, 9], [np.nan, np.nan, -9], [0, 10**9 + 0.5, 0]]
     _, outputs = run(model, table, categories={"shop": [f"s{k}" for k in range(60)]})
     assert_allclose(outputs["predictions"], core.predict(model, table).values, 1e-4, 1e-4)
 
 
 def test_dates_and_times_are_given_as_seconds():
     rng = np.random.default_rng(0)
-    cells = np.c_[rng.uniform(-3e9, 5e9, 300), rng.uniform(0, 86_400, 300)]
+    cells = np.c_[rng.uniform(-3e9, 5e9, 2000), rng.uniform(0, 86_400, 2000)]
+    days = cells[:, 0].astype("datetime64[s]").astype("datetime64[D]").astype("U10")
     table = core.Table((core.Column("day", "date"), core.Column("at", "time")), cells)
-    model, _ = fit(table, core.Target(cells[:, 0] // 86_400 % 7 + cells[:, 1] / 1e4))
-    cells[:3] = [[np.nan, np.nan], [1e300, 0], [-1, 86_399]]
+    model, _ = fit(
+        table,
+        core.Target(
+            cells[:, 0] // 86_400 % 7 + cells[:, 1] / 1e4 + 9 * np.char.endswith(days, "1")
+        ),
+    )
+    assert any(lookup.holiday for lookup in model.encoding.lookups)
+    cells[:3] = [[np.nan, np.nan], [1e15, 0], [-1, 86_399]]
     _, outputs = run(model, table)
     assert_allclose(outputs["predictions"], core.predict(model, table).values, atol=1e-4)
 

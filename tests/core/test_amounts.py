@@ -31,6 +31,13 @@ def test_effects_that_add_up_keep_the_plain_link_above_a_floor():
     assert core.predict(model, numbers([[-5, -5, -5]])).values.tolist() == [0]
 
 
+def test_a_growing_count_goes_on_rising_but_not_exponentially():
+    x = np.linspace(0, 5, 500)
+    model, _ = fit(numbers(x), core.Target(np.exp(x)), network={"loss": "poisson"})
+    edge, near, far = core.predict(model, numbers([5, 5.2, 10])).values
+    assert 1.1 * edge < near < far < 10 * edge
+
+
 def test_textbook_chooses_neither_link_nor_floor():
     table, target = counts(200)
     model, report = fit(table, target, "textbook", {"epochs": 100})

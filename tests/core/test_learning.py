@@ -171,3 +171,12 @@ def test_any_network_gives_a_finite_model_or_blames_the_rate(preset, classes, ne
         assert report.network == report.network | network
         restored = core.from_arrays(core.to_arrays(model))  # refuses what is not finite
         assert_array_equal(core.predict(restored, table).values, core.predict(model, table).values)
+
+
+def test_ramps_that_are_hardly_used_are_folded_away():
+    X = np.random.default_rng(0).normal(size=(4000, 12))
+    y = np.sin(2 * X[:, 0]) + np.random.default_rng(1).normal(0, 0.3, 4000)
+    model, report = fit(numbers(X[:3000]), core.Target(y[:3000]))
+    assert len(model.encoding.ramp_number) <= 12 * 16 / 2
+    errors = core.predict(model, numbers(X[3000:])).values - y[3000:]
+    assert errors.std() < 1.05 * report.metrics["rmse"] < 0.36
