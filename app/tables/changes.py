@@ -36,10 +36,9 @@ def _telling_cells(old: Feature, new: Feature) -> list[Cell]:
     words = {form(word): word for word in (*old.words, *new.words)}
     gaps: list[Cell] = [*old.gaps, *new.gaps, *list(words.values())[:_MOST_TRIED]]
     if old.kind == "number":
-        amounts = [f"5 {old.unit}", "1.234", "1,234", "5 m", "12:30"]
-        return [*amounts, *gaps]
+        return [f"5 {old.unit}", "1.234", "1,234", "5 m", "12:30", *gaps]
     if old.kind == "date":
-        return [*["01/02/2024"] * (old.day_first is not None), *gaps]
+        return ["01/02/2024", *gaps] if old.day_first is not None else gaps
     if old.kind == "time":
         return [0.5, 14, 1430, 143_000, 52_000, *gaps]
     if old.kind == "text":

@@ -54,9 +54,8 @@ def _class_codes(column: RawColumn, classes: list[Label], outcome: Feature) -> A
     cells = column.distinct.cells
     if outcome.kind == "number":
         numbers = np.empty(len(cells))
-        numbers[column.distinct.codes] = read(
-            replace(column, warnings=[], bad_cells="gap"), outcome
-        )
+        lenient = replace(column, warnings=[], bad_cells="gap")
+        numbers[column.distinct.codes] = read(lenient, outcome)
         cells = [
             cell if key(cell) in known or (math.isnan(number) and not is_gap(cell)) else number
             for cell, number in zip(cells, numbers.tolist(), strict=True)

@@ -37,10 +37,9 @@ def read_for_prediction(
 
     texts: list[str] = []
     columns = []
-    for feature, position in zip(schema.used, positions, strict=True):
-        column = RawColumn(
-            feature.name, sheet.column(position), sheet, warnings, texts, bad_cells=bad_cells
-        )
+    for feature, at in zip(schema.used, positions, strict=True):
+        column = RawColumn(feature.name, sheet.column(at), sheet, warnings, texts)
+        column.bad_cells = bad_cells
         columns.append(read(column, feature))
     return Table(schema.columns, np.column_stack(columns), texts), capped(warnings)
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from app.errors import BadInput, TooLarge
-from app.limits import Limits
+from app.errors import BadInput
 from app.tables.cells.spelling import GAPS, Cell, fold, quote, text
+from app.tables.shape import no_rows
 from core.notices import Notice
 from core.table import Array, Indices, Mask
 
@@ -207,56 +207,6 @@ class Header:
                 column=name,
             )
         return position
-
-
-def check_size(height: int, width: int, limits: Limits) -> None:
-    if width > limits.max_columns:
-        raise BadInput(
-            "too_many_columns",
-            f"The table has {width:,} columns, past the limit of {limits.max_columns:,} "
-            "(MOONFIT_MAX_COLUMNS). Send fewer, or raise the limit.",
-        )
-    check_cells(height * width, limits)
-    if height > limits.max_rows:
-        raise BadInput(
-            "too_many_rows",
-            f"The table has at least {height:,} rows, past the limit of {limits.max_rows:,} "
-            "(MOONFIT_MAX_ROWS). Send fewer, or raise the limit.",
-        )
-    if not height or not width:
-        raise no_rows()
-
-
-def check_cells(count: int, limits: Limits) -> None:
-    if count > limits.max_cells:
-        raise BadInput(
-            "too_many_cells",
-            f"The table has at least {count:,} cells, past the limit of {limits.max_cells:,} "
-            "(MOONFIT_MAX_CELLS). Send fewer rows, or raise the limit.",
-        )
-
-
-def check_expanded(size: int, limits: Limits) -> None:
-    if size > limits.max_train_bytes:
-        raise TooLarge(
-            "body_too_large",
-            f"The file expands to {size:,} bytes, past the limit of {limits.max_train_bytes:,} "
-            "(MOONFIT_MAX_TRAIN_BYTES). Send fewer rows, or raise the limit.",
-        )
-
-
-def no_rows(header: Row | None = None) -> BadInput:
-    found = f"a header, {quote(*header)}, and 0 rows under it" if header else "0 rows with values"
-    return BadInput("no_rows", f"The table has {found}. Send at least 1.")
-
-
-def ragged(row: int, found: int, expected: int) -> BadInput:
-    return BadInput(
-        "ragged_rows",
-        f"Row {row} has {found} values where {expected} are expected. Give every row one value "
-        "for each column, and leave a missing one null or empty.",
-        row=row,
-    )
 
 
 def from_matrix(matrix: NDArray[Any]) -> Sheet:

@@ -15,7 +15,8 @@ from simdjson import Array
 from app import tables
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.sheet import Header, check_size
+from app.tables.shape import check_size
+from app.tables.sheet import Header
 from app.work.payload import Payload, members, parse_json, plain_cells, plain_options, validate
 
 HEADER_LENGTH = "Inference-Header-Content-Length"

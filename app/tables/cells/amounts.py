@@ -33,8 +33,8 @@ _TO_ASCII = str.maketrans("\u2212\u2013\uff0d\uff0e\uff0c\u2019\uff08\uff09", "-
 _SIGNS = "$€£¥₹₩₽₺₪"
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|AED"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}[{_SIGNS}]|(?:{_CODES}|kr\.?|Rs\.?|Fr\.|zł|Kč)(?![^ ]))"
-# USD12 may be a product's code, and R 12 a room. With cents they are money.
-_CURRENCY_BEFORE = rf"(?:{_CURRENCY}|(?:{_CODES}|RM?|Rp|Rs\.?)(?= ?-?[\d.,' ]*\d[.,]\d\d$))"
+# USD12 may be a product and R 12 a room, but with cents they are money. R10.13 is a diagnosis.
+_CURRENCY_BEFORE = rf"(?:{_CURRENCY}|(?:{_CODES}|RM|R(?= )|Rp|Rs\.?)(?= ?-?[\d.,' ]*\d[.,]\d\d$))"
 _LETTER = rf"(?:[^\W\d_]|[%‰°℃℉㎡{_SIGNS}])"
 _WORD = rf"{_LETTER}(?:{_LETTER}|[/.·]|-(?=[a-z])|(?<=/)100|(?<=O)2){{0,15}}+(?:\^?[23])?"
 _UNIT = rf"(?!(?:st|nd|rd|th)(?![^ ]))(?:/ ?)?{_WORD}(?: (?:/ ?)?{_WORD}){{0,5}}"
@@ -126,12 +126,10 @@ def _amount(parts: re.Match[str]) -> Quantity | None:
         if spelling := _SPELLINGS[mark].fullmatch(digits):
             whole, fraction = spelling.groups("")
             value = float(f"{sign}{late_sign}{whole.translate(_GROUP_MARKS)}.{fraction}{exponent}")
-            proves = not doubt and ("." in digits or "," in digits)
+            proven = mark if not doubt and ("." in digits or "," in digits) else ""
             scale = _scale(currency, suffix, attached) if suffix and not exponent else None
             unit = currency + suffix
-            number = Quantity(
-                value, unit and unit_key(unit), mark * proves, doubt, scale, written=unit
-            )
+            number = Quantity(value, unit and unit_key(unit), proven, doubt, scale, written=unit)
             return None if math.isinf(value) else number
     return None
 

@@ -23,7 +23,8 @@ def read_regular(data: bytes, dialect: Dialect, start: int) -> Sheet | None:
         return None  # Arrow lets an open quote pass
     names, decimal = [str(position) for position in range(dialect.width)], dialect.decimal
     # Empty lines at the very end are no rows.
-    end = len(data) - (len(tail := data[-(2**16) :]) - len(tail.rstrip(b"\r\n")))
+    tail = data[-(2**16) :]
+    end = len(data) - len(tail) + len(tail.rstrip(b"\r\n"))
 
     def read(fractions: list[str]) -> pa.Table:
         return pyarrow.csv.read_csv(

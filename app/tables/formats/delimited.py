@@ -13,7 +13,8 @@ from app.tables.formats import layout
 from app.tables.formats.dialect import Dialect, find_dialect, open_text, usual_heading
 from app.tables.formats.heading import Hints
 from app.tables.formats.json_rows import read_json_numbers
-from app.tables.sheet import Row, Sheet, check_cells, check_size
+from app.tables.shape import check_cells, check_size
+from app.tables.sheet import Row, Sheet
 
 # Up to this size the standard library is done sooner than Arrow is imported.
 SMALL_BYTES = 2**19
@@ -44,9 +45,8 @@ def _as_matrix(data: bytes, hints: Hints, limits: Limits) -> Sheet | None:
     if not (heading := usual_heading(data, hints)) or not heading.names:
         return None
     lines = data.partition(b"\n")[2].replace(b"\r\n", b"\n").rstrip(b"\n")
-    sheet = read_json_numbers(
-        b"[[%b]]" % lines.replace(b"\n", b"],["), tuple(heading.names), limits
-    )
+    matrix = b"[[%b]]" % lines.replace(b"\n", b"],[")
+    sheet = read_json_numbers(matrix, tuple(heading.names), limits)
     if sheet is None or b"[" in lines or b"\r" in lines:
         return None
     sheet.lines, sheet.typed = np.arange(2, sheet.height + 2), False
@@ -81,11 +81,11 @@ def _split(data: bytes, separator: str) -> Iterator[Row]:
     number, empty, lines_read = 1, 0, 0
     try:
         for row in reader:
-            if row and empty:  # empty lines at the very end are no rows
+            if row:  # empty lines at the very end are no rows
                 yield from repeat([], empty)
-            if row:
                 yield row
-            number, empty, lines_read = number + 1, 0 if row else empty + 1, reader.line_num
+            empty = 0 if row else empty + 1
+            number, lines_read = number + 1, reader.line_num
     except csv.Error as error:
         within_quotes = reader.line_num > lines_read + 1 and data.count(b'"') % 2
         if "field limit" in str(error) and not within_quotes:

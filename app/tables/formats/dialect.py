@@ -117,8 +117,9 @@ def _has_row_names(names: Row, sample: list[Row], line: str, separator: str) -> 
         return False
     if is_blank([row[-1] for row in sample]) or len({row[0] for row in sample}) < len(sample):
         return False
-    if line.startswith('"') or len(sample) < 3:
-        return line.startswith('"')
+    if line.startswith('"'):
+        return True
     # A bare comma in every row may be part of a number or a name, unless R's 1, 2, 3 come first.
     counts = all(text(row[0]).lstrip(ascii_letters) == str(n) for n, row in enumerate(sample, 1))
-    return separator != "," or (counts and not _ID.search(name_words(text(names[0]))))
+    are_ids = _ID.search(name_words(text(names[0])))
+    return len(sample) > 2 and (separator != "," or (counts and not are_ids))

@@ -21,7 +21,7 @@ from app.tables.cells.spelling import Cell, fold, quote, text
 from app.tables.formats import layout
 from app.tables.formats.excel_size import check_workbook
 from app.tables.formats.heading import HEAD, Heading, Hints, find_heading
-from app.tables.sheet import Sheet
+from app.tables.sheet import Row, Sheet
 
 _PLAIN = {str, float, int, bool, type(None)}
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError)
@@ -45,10 +45,8 @@ def read_excel(data: bytes, hints: Hints, limits: Limits) -> Sheet:
         raise BadInput("unreadable_file", detail) from None
     if not rows:
         raise BadInput("no_rows", f"The sheet {quote(name)} is empty: it has 0 rows.")
-    sheet = Sheet(
-        None, len(rows) - heading.start, len(rows[0]), [*rows[heading.start :]], typed=False
-    )
-    sheet = layout.finish(sheet, heading, hints)
+    body: list[Row] = [*rows[heading.start :]]
+    sheet = layout.finish(Sheet(None, len(body), len(rows[0]), body, typed=False), heading, hints)
     sheet.origin = sheet.origin._replace(sheet=name, sheets=tuple(visible))
     return sheet
 

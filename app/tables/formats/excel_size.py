@@ -13,7 +13,7 @@ from typing import IO
 
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.sheet import check_expanded, check_size
+from app.tables.shape import check_expanded, check_size
 
 _WEIGHT = 10  # a workbook's cell takes the memory of this many in another format
 _BLOCK = 2**22

@@ -12,7 +12,8 @@ from app.tables.formats.delimited import read_delimited
 from app.tables.formats.heading import Hints
 from app.tables.formats.json_rows import read_json_file, read_json_lines
 from app.tables.schema import Schema
-from app.tables.sheet import Sheet, check_expanded
+from app.tables.shape import check_expanded
+from app.tables.sheet import Sheet
 
 _SYNONYMS = {
     "utf-8-sig": "utf-8",

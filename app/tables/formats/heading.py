@@ -1,7 +1,6 @@
 """Which row of a file made for people is its header."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from app.tables.cells.amounts import quantity
@@ -36,7 +35,7 @@ class Heading(NamedTuple):
 
 def find_heading(head: Sequence[Row], hints: Hints) -> Heading:
     """The first row that names the wanted columns, or else the first that looks like a table's."""
-    sought = _folded(hints.wanted if hints.header is not False else ())
+    sought = set(map(fold, hints.wanted)) if hints.header is not False else set()
     filled = [len(row) - row.count("") - row.count(None) for row in head]
     enough = max(filled, default=0) // 2 if hints.header is not False else 0
     best, found = (0, False), None
@@ -92,8 +91,3 @@ def _is_data(row: Row, below: Sequence[Row], hints: Hints) -> bool:
     # With no name to look for, `size,2023,2024` is still a header if sizes are numbers.
     has_fractions = any("." in number for number in numbers)
     return bool(hints.wanted) or has_fractions or not any(words_over_numbers(row, below))
-
-
-@lru_cache(64)
-def _folded(names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(map(fold, names))

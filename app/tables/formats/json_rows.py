@@ -13,16 +13,8 @@ import simdjson
 from app.errors import BadInput
 from app.limits import MIB, Limits
 from app.tables.cells.spelling import fold
-from app.tables.sheet import (
-    Header,
-    Row,
-    Sheet,
-    check_cells,
-    check_size,
-    from_columns,
-    no_rows,
-    ragged,
-)
+from app.tables.shape import check_cells, check_size, no_rows, ragged
+from app.tables.sheet import Header, Row, Sheet, from_columns
 
 _CONTAINERS = (simdjson.Array, simdjson.Object)
 # Records that fill less than this share of their table would turn a small body into a huge one.
@@ -53,14 +45,12 @@ def read_json(
     if not isinstance(first, _CONTAINERS):
         raise _not_a_row(1)
     width = len(first)
-    if isinstance(first, simdjson.Array):
-        check_size(height, width, limits)
-        if (names is None or len(names) == width) and (
-            sheet := _from_numbers(rows, names, height, width, source)
-        ):
-            return sheet
-    else:
-        check_size(height, width or 1, limits)
+    check_size(height, width or 1, limits)
+    is_matrix = (
+        width and isinstance(first, simdjson.Array) and (names is None or len(names) == width)
+    )
+    if is_matrix and (sheet := _from_numbers(rows, names, height, width, source)):
+        return sheet
     if 0 < len(source) <= MIB and source.count(b"[") + source.count(b"{") < height + _FEW_NESTED:
         return _from_rows(orjson.loads(rows.mini), names, limits)  # too small to need watching
     return _from_rows(_load(_minified(rows), limits), names, limits)
@@ -92,12 +82,11 @@ def read_json_numbers(data: bytes, names: tuple[Any, ...], limits: Limits) -> Sh
 
 
 def read_json_lines(data: bytes, limits: Limits) -> Sheet:
+    lines = io.BytesIO(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     numbers = array("q")
 
     def filled() -> Iterator[tuple[int, bytes]]:
-        for number, line in enumerate(
-            io.BytesIO(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")), 1
-        ):
+        for number, line in enumerate(lines, 1):
             if not line.isspace():
                 numbers.append(number)
                 yield number, line
@@ -127,12 +116,9 @@ def _from_numbers(
 
 def _from_columns(members: dict[str, Any], limits: Limits) -> Sheet | None:
     """Read an object whose members are all lists, or all keyed by the same row labels."""
-    first = next(iter(members.values()), None)
-    if not isinstance(first, list | dict) or any(
-        type(m) is not type(first) for m in members.values()
-    ):
+    if set(map(type, members.values())) not in ({list}, {dict}):
         return None
-    if isinstance(first, dict):
+    if isinstance(first := next(iter(members.values())), dict):
         if any(cells.keys() != first.keys() for cells in members.values()):
             return None
         members = {name: [cells[row] for row in first] for name, cells in members.items()}
@@ -166,8 +152,7 @@ def _load(rows: Iterable[tuple[int, bytes]], limits: Limits) -> Iterator[object]
 
 def _from_rows(rows: Iterable[Any], names: tuple[str, ...] | None, limits: Limits) -> Sheet:
     rest = iter(rows)
-    first = next(rest, ())
-    if first == ():
+    if (first := next(rest, ())) == ():
         raise no_rows()
     if not isinstance(first, dict):
         return _from_arrays(chain([first], rest), names, limits)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import eq
 
 import numpy as np
 
@@ -10,11 +11,17 @@ from app.tables.cells.spelling import fold, quote, text
 from app.tables.cells.times import moment
 from app.tables.formats.heading import HEAD, Heading, Hints, is_blank, is_number, words_over_numbers
 from app.tables.formats.totals import find_totals
-from app.tables.sheet import UNNAMED, Origin, Row, Sheet, no_rows, ragged
+from app.tables.shape import no_rows, ragged
+from app.tables.sheet import UNNAMED, Origin, Row, Sheet
 from core.notices import Notice
 from core.table import Indices
 
 _DASHES = "-\N{EN DASH}\N{EM DASH}"
+_NO_HEADER = Notice(
+    "no_header",
+    "The first row holds values and no known name, so columns are taken by position. If it is "
+    "the header, send `header=true`.",
+)
 # Why a row is left out: the code and the words of its warning.
 _REASONS = {
     "blank": ("blank_row", "is blank"),
@@ -26,19 +33,16 @@ _REASONS = {
 
 def fitted(rows: Iterable[Row], heading: Heading, width: int) -> Iterator[Row]:
     """Give each row `width` cells. Only blank cells, past the last name, may be spare or absent."""
+    names = heading.names
     for number, row in enumerate(rows, heading.start + 1):
         if len(row) == width:
             yield row
         elif len(row) > width and is_blank(row[width:]):
             yield row[:width]
-        elif len(row) < width and (is_blank(row) or _lacks_no_name(row, heading)):
+        elif len(row) < width and (is_blank(row) or (names and is_blank(names[len(row) :]))):
             yield [*row, *[""] * (width - len(row))]
         else:
             raise ragged(number, len(row), width)
-
-
-def _lacks_no_name(row: Row, heading: Heading) -> bool:
-    return heading.names is not None and is_blank(heading.names[len(row) :])
 
 
 def finish(sheet: Sheet, heading: Heading, hints: Hints) -> Sheet:
@@ -52,11 +56,12 @@ def finish(sheet: Sheet, heading: Heading, hints: Hints) -> Sheet:
     # A lone column has no other way to show a gap, and a gap gets its answer.
     if sheet.width > 1 or not hints.schema:
         sheet = _leave_out(sheet, _rows_that_read(sheet, [""] * sheet.width), "blank", hints)
-    if heading.names is None:
-        sheet.warnings += _warn_of_no_header(hints)
-    elif hints.header is None and not (hints.schema and heading.matches) and _recur(names, sheet):
-        sheet.warnings += _warn_of_doubtful_header(heading, hints)
-    elif sheet.width > 1:
+    is_guess = hints.header is None and not (hints.schema and heading.matches)
+    if is_guess and heading.names is None:
+        sheet.warnings += (_NO_HEADER,)
+    elif is_guess and _recur(names, sheet):
+        sheet.warnings += (_doubt_header(heading, hints),)
+    elif heading.names and sheet.width > 1:
         sheet = _leave_out(sheet, _rows_that_read(sheet, names), "header", hints)
     if heading.names:
         sheet = _named(sheet, names)
@@ -67,13 +72,9 @@ def finish(sheet: Sheet, heading: Heading, hints: Hints) -> Sheet:
 
 def _named(sheet: Sheet, names: list[str]) -> Sheet:
     """Name the columns, and drop those with neither a name nor a value."""
-    if all(names):
-        sheet.names = tuple(names)
-        return sheet
-    cells = (
-        sheet.column(at).distinct()[0] if not name else [name] for at, name in enumerate(names)
-    )
-    kept = [at for at, each in enumerate(cells) if not is_blank(each)]
+    kept = [
+        at for at, name in enumerate(names) if name or not is_blank(sheet.column(at).distinct()[0])
+    ]
     if len(kept) < sheet.width:
         sheet = replace(sheet, width=len(kept), cells=tuple(map(sheet.column, kept)))
     sheet.names = tuple(names[at] or f"{UNNAMED}{at + 1})" for at in kept)
@@ -93,7 +94,7 @@ def _rows_that_read(sheet: Sheet, texts: list[str]) -> Sequence[int] | Indices:
 
 
 def _is_alike(row: Row, other: Row) -> bool:
-    return list(map(fold, row)) == list(map(fold, other))
+    return all(map(eq, map(fold, row), map(fold, other)))
 
 
 def _leave_out(sheet: Sheet, rows: Sequence[int] | Indices, why: str, hints: Hints) -> Sheet:
@@ -121,15 +122,7 @@ def _recur(names: list[str], sheet: Sheet) -> bool:
     return 2 * len(recurring) > len(names)
 
 
-def _warn_of_no_header(hints: Hints) -> tuple[Notice, ...]:
-    message = (
-        "The first row holds values and no known name, so columns are taken by position. If it is "
-        "the header, send `header=true`."
-    )
-    return (Notice("no_header", message),) if hints.header is None else ()
-
-
-def _warn_of_doubtful_header(heading: Heading, hints: Hints) -> tuple[Notice, ...]:
+def _doubt_header(heading: Heading, hints: Hints) -> Notice:
     message = (
         f"The header, {quote(*heading.names or ())}, looks like the rows under it. If the file has "
         "no header, send `header=false`: its columns are then called x0, x1 and so on."
@@ -137,7 +130,7 @@ def _warn_of_doubtful_header(heading: Heading, hints: Hints) -> tuple[Notice, ..
     if hints.wanted and not (heading.matches or hints.schema):
         detail = f"The table has no column {quote(hints.wanted[0])}. {message}"
         raise BadInput("unknown_column", detail, column=hints.wanted[0])
-    return (Notice("doubtful_header", message),)
+    return Notice("doubtful_header", message)
 
 
 def _starts_with_units(sheet: Sheet, hints: Hints) -> bool:

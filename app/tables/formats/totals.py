@@ -7,7 +7,7 @@ for a summary when its numbers are the sums or means of the rows beside it.
 import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,8 @@ _SUM = re.compile(
 )
 _MEAN = re.compile(rf"(?<![a-z])(?:{_MEANS})(?![a-z])")
 _TITLE = re.compile(f"{_SUM.pattern}|{_MEAN.pattern}")
-_LOOSE_TITLE = re.compile(rf"{_TITLE.pattern}|\b(?:over)?all\b")  # as a pivot table has its margins
+# The margins of a pivot table are called All.
+_LOOSE_TITLE = re.compile(rf"{_TITLE.pattern}|^(?:over)?all(?: \w+)?$", re.MULTILINE)
 _BARE_SUM = re.compile(rf"(?:grand |sub-)?(?:{_SUM.pattern})(?: ?[:(].*| general| result)?")
 # Every title has one of these in it, and they are far quicker to look for.
 _STEMS = f"tota|sum|somme|gesamt|ergebnis|razem|celkem|toplam|итого|計|计|all|{_MEANS}".split("|")
@@ -66,7 +67,7 @@ def _title_columns(sheet: Sheet) -> list[int]:
 
 
 def _has_title(cells: Iterable[Cell]) -> bool:
-    joined = " ".join({cell for cell in cells if isinstance(cell, str)}).lower()
+    joined = "\n".join({cell for cell in cells if isinstance(cell, str)}).lower()
     return any(stem in joined for stem in _STEMS) and bool(_LOOSE_TITLE.search(joined))
 
 
@@ -92,10 +93,8 @@ def _titled(sheet: Sheet, columns: list[int], pattern: re.Pattern[str], hints: H
     codes = np.zeros(sheet.height, np.intp)
     for at in columns:
         cells, rows = sheet.column(at).distinct()
-        own = (_title(cell, pattern) for cell in cells)
-        numbered = [
-            titles.setdefault(t, len(titles)) if t and not hints.knows(t) else 0 for t in own
-        ]
+        own = ["" if (t := _title(cell, pattern)) and hints.knows(t) else t for cell in cells]
+        numbered = [titles.setdefault(title, len(titles)) for title in own]
         codes = np.maximum(codes, np.array(numbered)[rows])
     rows = np.flatnonzero(codes)
     codes = codes[rows]
@@ -110,7 +109,8 @@ def _title(cell: Cell, pattern: re.Pattern[str]) -> str:
 
 def _proven(sheet: Sheet, suspects: Suspects) -> Indices:
     """The suspects that sum up the rows above them, or in a table that starts with one, below."""
-    columns = range(sheet.width)
+    cells = (sheet.column(at).take(suspects.rows).distinct()[0] for at in range(sheet.width))
+    columns = [at for at, each in enumerate(cells) if any(map(is_number, each))]
     found = _summing_up((_numbers(sheet, at) for at in columns), suspects, sheet.height)
     if found.size or suspects.rows[0] > 0:
         return found
@@ -190,20 +190,19 @@ def _ends_with_total(sheet: Sheet, found: Indices) -> bool:
     if len(words) > 1:
         return False
     numbers = [at for at, cell in enumerate(last) if is_number(cell)]
+    title = text(last[words[0]]) if words else ""
+    columns = (np.nan_to_num(np.delete(_numbers(sheet, at), found)) for at in numbers)
+    if _BARE_SUM.fullmatch(fold(title)):
+        is_total = not numbers or any(map(_stands_out, columns))
+    else:
+        sums = [_stands_out(each) for each in takewhile(_ends_with_sum, columns)]
+        is_total = len(sums) == len(numbers) > 1 and any(sums) and sheet.height > 4
+    # A title that other rows have too is a category.
+    return is_total and not any(sheet.column(at).reads(title).sum() > 1 for at in words)
 
-    def columns() -> Iterator[Array]:
-        return (np.nan_to_num(np.delete(_numbers(sheet, at), found)) for at in numbers)
 
-    title = fold(last[words[0]]) if words else ""
-    if not _BARE_SUM.fullmatch(title) and not (
-        len(numbers) > 1 and sheet.height > 4 and all(map(_ends_with_sum, columns()))
-    ):
-        return False
-    if words and np.count_nonzero(sheet.column(words[0]).reads(text(last[words[0]]))) > 1:
-        return False  # a category like any other
-    return not numbers or any(
-        abs(each[-1]) / 1.5 > abs(each[:-1]).max(initial=0) for each in columns()
-    )
+def _stands_out(values: Array) -> bool:
+    return bool(abs(values[-1]) / 1.5 > abs(values[:-1]).max(initial=0))
 
 
 def _ends_with_sum(values: Array) -> bool:

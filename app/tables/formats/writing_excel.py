@@ -102,12 +102,9 @@ def _own_cells(column: RawColumn) -> Iterator[Any]:
 
 def _exact(cell: Cell) -> Cell:
     """A number that Excel would round or cannot hold becomes text, and NaN a gap."""
-    is_long = isinstance(cell, int) and abs(cell) >= _EXACT
-    return (
-        text(cell) or None
-        if is_long or (isinstance(cell, float) and not np.isfinite(cell))
-        else cell
-    )
+    if isinstance(cell, float) and not np.isfinite(cell):
+        return text(cell) or None
+    return text(cell) if isinstance(cell, int) and abs(cell) >= _EXACT else cell
 
 
 def _moment(cell: str) -> date | time | str | None:

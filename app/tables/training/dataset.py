@@ -11,7 +11,8 @@ from app.limits import Limits
 from app.tables.cells.spelling import quote
 from app.tables.column import capped
 from app.tables.schema import Schema
-from app.tables.sheet import Sheet, check_size
+from app.tables.shape import check_size
+from app.tables.sheet import Sheet
 from app.tables.training.inputs import read_input, without_counters
 from app.tables.training.keys import with_keys
 from app.tables.training.labels import find_labels, read_labels, warn_of_blanks

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from app.tables.cells.spelling import name_words
+from app.tables.cells.times import DAY
 from core.table import Array, Key
 
-_DAY = 86_400
-_GENERATION = 25 * 365 * _DAY
+_GENERATION = 25 * 365 * DAY
 _FEWEST_DATES = 4
 _DESCRIBES = re.compile(
     r"birth|\b(born|dob|d o b|bday|geb)\b|gebur|gebo[or]|naiss|nacim|nasci|f[öø]ds?el|urodz|рожд"
@@ -32,7 +32,7 @@ def _may_be_time(date: Key) -> bool:
         return False
     # Birthdays, whatever they are called, are whole days strewn over more than a generation.
     first, last = np.quantile(known, [0.01, 0.99])
-    days = len(np.unique(moments % _DAY)) <= 2  # midnight, in summer and in winter
+    days = len(np.unique(moments % DAY)) <= 2  # midnight, in summer and in winter
     regular = _mostly_alike(np.diff(moments)) and _mostly_alike(counts.astype(float))
     return last - first < _GENERATION or not days or regular or _is_sorted(known)
 

@@ -81,9 +81,8 @@ def read_first(column: RawColumn, feature: Feature) -> tuple[Feature, Array]:
     if column.gaps is not None or feature.kind not in ("number", "date"):
         return feature, values
     found = _guess_gaps(column, values) if feature.kind == "number" else ()
-    feature = replace(
-        feature, gaps=tuple(dict.fromkeys((*(earlier.gaps if earlier else ()), *found)))
-    )
+    gaps = dict.fromkeys((*(earlier.gaps if earlier else ()), *found))
+    feature = replace(feature, gaps=tuple(gaps))
     return feature, feature.masked(values)
 
 

@@ -130,9 +130,7 @@ def _is_text(column: RawColumn) -> bool:
 
 
 def _kind(cell: Cell) -> str:
-    if not text(cell):
-        return ""
-    return "text" if isinstance(cell, str) else "boolean" if isinstance(cell, bool) else "number"
+    return {str: "text", bool: "boolean"}.get(type(cell), "number") if text(cell) else ""
 
 
 def _repeat(distinct: int, rows: int) -> bool:

@@ -34,9 +34,10 @@ def find_leaks(table: Table, target: Target) -> list[Notice]:
         if column.kind == "category":  # the order of codes means nothing
             steps, unavoidable = steps[np.diff(np.nan_to_num(values[order], nan=-1)) == 0], 0
         apart = np.count_nonzero(steps) - unavoidable if target.classes else steps @ steps
-        if 2 * len(steps) > len(rows) > 2 * unavoidable * bool(target.classes) and (
-            apart <= _UNEXPLAINED * by_chance * len(steps)
-        ):
+        can_tell = 2 * len(steps) > len(rows) and (
+            not target.classes or len(rows) > 2 * unavoidable
+        )
+        if can_tell and apart <= _UNEXPLAINED * by_chance * len(steps):
             message = (
                 f"Column {quote(column.name)} gives the target away on its own. If it is not known "
                 "at the time of predicting, the metrics are too good: `ignore` it."

@@ -25,7 +25,8 @@ def without_useless_text(
     useless = [
         at for at in core.useless_texts(table, dataset.target, recipe, seed) if at in doubted
     ]
-    useless = useless[len(useless) == len(table.columns) :]
+    if len(useless) == len(table.columns):
+        del useless[0]
     names, reason = {schema.names[at] for at in useless}, UNHELPFUL if recipe.ids else UNREAD
     inputs = (Feature(f.name, "ignored", reason) if f.name in names else f for f in schema.inputs)
     schema = replace(schema, inputs=tuple(inputs))

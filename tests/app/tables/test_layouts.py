@@ -276,6 +276,11 @@ def test_columns_tells_what_was_decided_and_agrees_with_train(service):
     )
 
 
+def test_columns_heeds_gaps_before_a_target_is_chosen(service):
+    found = service.send("/columns", csv([HEADER, *ROWS]), gaps={"region": ["West"]}).json()
+    assert (found["features"][0]["distinct"], found["features"][0]["empty"]) == (3, 4)
+
+
 def test_columns_passes_over_a_cover_sheet_as_train_does(service):
     file = as_workbook([["Read me"], ["first"]], [HEADER, *ROWS[:9]], [HEADER, *ROWS])
     found = service.send("/columns", file, XLSX).json()
