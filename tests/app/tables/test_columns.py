@@ -196,6 +196,7 @@ def test_an_option_that_names_no_column_is_refused(service, option):
     assert service.column(AMOUNTS, 422, **option).place == ("unknown_column", None, "z")
 
 
+@pytest.mark.slow
 def test_fifty_thousand_categories_make_a_small_model(service, client):
     file = "c,y\n" + "".join(f"shop {i % 50_000},{i % 2}\n" for i in range(60_000))
     model = service.train(file, target="y", network={"epochs": 1, "batch_size": 512})

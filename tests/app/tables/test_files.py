@@ -74,18 +74,19 @@ def test_a_saved_form_gives_the_same_model(service, model, homes, form):
     assert bool(trained.warning(form)) == (form in NOT_DATA)
 
 
+@pytest.mark.parametrize("size", ["homes", pytest.param("many", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("form", SAVED | NOT_DATA)
 def test_a_saved_form_gives_the_same_predictions_at_any_size(
-    service, model, homes, many, expected, form
+    request, service, model, expected, form, size
 ):
-    for rows in (homes, many):
-        reply = service.predict(model, (SAVED | NOT_DATA)[form](rows))
-        assert len(reply["predictions"]) == len(rows)
-        last = [yes for _, yes in reply["probabilities"][-len(homes) :]]
-        assert last == pytest.approx([yes for _, yes in expected], abs=1e-5)
-        skipped = [form] * (form in NOT_DATA) + ["blank_row"] * (form == "empty rows")
-        assert [w["code"] for w in reply["warnings"]] == skipped
-        assert len(reply.get("rows", ())) == len(rows) * len(skipped)
+    rows = request.getfixturevalue(size)
+    reply = service.predict(model, (SAVED | NOT_DATA)[form](rows))
+    assert len(reply["predictions"]) == len(rows)
+    last = [yes for _, yes in reply["probabilities"][-len(expected) :]]
+    assert last == pytest.approx([yes for _, yes in expected], abs=1e-5)
+    skipped = [form] * (form in NOT_DATA) + ["blank_row"] * (form == "empty rows")
+    assert [w["code"] for w in reply["warnings"]] == skipped
+    assert len(reply.get("rows", ())) == len(rows) * len(skipped)
 
 
 @pytest.mark.parametrize("media_type", FORMATS)

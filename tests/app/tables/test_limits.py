@@ -23,6 +23,7 @@ def rewritten(workbook, old, new):
     return file.getvalue()
 
 
+@pytest.mark.slow
 def test_each_limit_is_named_in_every_format(limited):
     service = limited(
         max_cells=1000, max_rows=80, max_columns=20, max_classes=3, max_train_bytes=100_000
