@@ -91,7 +91,8 @@ def _read(
     """The table to learn from, in the ways of the earlier version, and the rows to test on."""
     sheet, ways = _sheet(payload, options, limits), earlier.schema if earlier else None
     dataset = tables.read_for_training(sheet, options, limits, payload.labels(), ways)
-    dataset = without_useless_text(dataset, _recipe(options), options.seed, options.types or ())
+    forced, binding = options.types or (), None if options.promote else ways
+    dataset = without_useless_text(dataset, _recipe(options), options.seed, forced, binding)
     as_sent = tuple(dataset.schema.layouts.values())  # arrays in `X_test` are like those in `X`
     if earlier:
         positive = earlier.description.positive_index if options.positive is None else None

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.core.tables import sentences
 from tests.samples import codes, ok, predict
 from tests.server import CSV
 
@@ -93,6 +94,22 @@ def test_rows_whose_labels_have_yet_to_arrive_are_held_back(train):
     train(first := labelled("no", "yes"), positive="yes")
     held = train(pd.concat([first, table(300, seed=1).assign(cost="no")]), positive="yes")
     assert "share of 'yes' there is 0," in held["held_back"]
+
+
+def test_free_text_is_read_or_left_out_as_before_unless_promoted(train):
+    def remark(rows, **options):
+        reply = train(rows, **options)
+        assert reply["live"]
+        return reply["features"][-1]["type"], "text_left_out" in codes(reply)
+
+    words = [a + b for a in "abcdefg" for b in "xyz"]
+    chatter = FIRST.assign(remark=sentences(np.random.default_rng(0), len(FIRST), words))
+    telling = chatter.remark + np.where(FIRST.plan == "gold", " splendid", " plain")
+    helpful = chatter.assign(remark=telling).drop(columns="plan")
+    assert remark(chatter.drop(columns="plan")) == ("ignored", False)
+    assert remark(helpful) == ("ignored", True)
+    assert remark(helpful, promote=True) == ("text", False)
+    assert train(chatter.drop(columns="plan"))["features"][-1]["type"] == "text"
 
 
 def test_rows_that_repeat_by_chance_are_no_copies(train):
