@@ -115,16 +115,22 @@ class RawColumn:
 
     @cached_property
     def grouping(self) -> Grouping:
-        (cells, codes), counts = self.distinct, np.array(self.counts)
-        rarest_first = np.argsort(-counts, kind="stable")[::-1].tolist()
-        spellings = {self.keys[at]: cells[at] for at in rarest_first}  # the last one stays
-        keys = sorted(spellings.keys() - {""})  # so that ties fall alike in all formats
-        places = dict(zip(keys, range(len(keys)), strict=True)) | {"": len(keys)}
-        groups = np.fromiter(map(places.get, self.keys), np.intp)
-        order = np.argsort(-np.bincount(groups, counts)[: len(keys)], kind="stable")
-        ranks = np.append(np.argsort(order), -1)
-        keys = [keys[at] for at in order.tolist()]
-        return Grouping(keys, [spellings[each] for each in keys], ranks[groups][codes])
+        (cells, codes), keys, counts = self.distinct, self.keys, np.array(self.counts)
+        # Each group becomes one run, its commonest spelling first. Ties go by key in all formats.
+        commonest_first = np.argsort(-counts, kind="stable").tolist()
+        order = np.array(sorted(commonest_first, key=keys.__getitem__))
+        sorted_keys = np.array(keys, object)[order]
+        starts = np.append(True, sorted_keys[1:] != sorted_keys[:-1])
+        totals = np.add.reduceat(counts[order], np.flatnonzero(starts))
+        runs = np.argsort(-totals, kind="stable")
+        if not sorted_keys[0]:  # blanks are no group
+            runs = runs[runs > 0]
+        rank_of_run, rank_of_cell = np.full(len(totals), -1), np.empty(len(keys), np.intp)
+        rank_of_run[runs] = np.arange(len(runs))
+        rank_of_cell[order] = rank_of_run[np.cumsum(starts) - 1]
+        first = order[starts][runs].tolist()
+        spellings = [cells[at] for at in first]
+        return Grouping([keys[at] for at in first], spellings, rank_of_cell[codes])
 
     @cached_property
     def sample(self) -> "RawColumn":

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from app.tables.cells.spelling import Cell, is_gap, text
@@ -106,6 +107,7 @@ def settle(number: Quantity, decimal: str) -> float:
     return number.value
 
 
+@lru_cache(256)
 def unit_key(unit: str) -> str:
     """Identify a unit: `sq. ft.` is `sqft`, and `Miles per hour` is `mile per hour`."""
     return _PLURAL.sub("", unit.casefold()).replace(".", "").replace(" ", "")

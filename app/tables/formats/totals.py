@@ -29,7 +29,8 @@ _TITLE = re.compile(f"{_SUM.pattern}|{_MEAN.pattern}")
 _LOOSE_TITLE = re.compile(rf"{_TITLE.pattern}|^(?:over)?all(?: \w+)?$", re.MULTILINE)
 _BARE_SUM = re.compile(rf"(?:grand |sub-)?(?:{_SUM.pattern})(?: ?[:(].*| general| result)?")
 # Every title has one of these in it, and they are far quicker to look for.
-_STEMS = f"tota|sum|somme|gesamt|ergebnis|razem|celkem|toplam|итого|計|计|all|{_MEANS}".split("|")
+_STEMS = f"tota|sum|somme|gesamt|ergebnis|razem|celkem|toplam|итого|計|计|{_MEANS}".split("|")
+_STEMS += ["\nall", "overall"]
 _LONGEST_TITLE = 80
 _MOST_LEVELS = 4  # of summaries that follow each other
 
@@ -67,8 +68,8 @@ def _title_columns(sheet: Sheet) -> list[int]:
 
 
 def _has_title(cells: Iterable[Cell]) -> bool:
-    joined = "\n".join({cell for cell in cells if isinstance(cell, str)}).lower()
-    return any(stem in joined for stem in _STEMS) and bool(_LOOSE_TITLE.search(joined))
+    joined = "\n".join(["", *(cell for cell in cells if isinstance(cell, str))]).lower()
+    return any(map(joined.__contains__, _STEMS)) and bool(_LOOSE_TITLE.search(joined))
 
 
 def _suspects(sheet: Sheet, columns: list[int], hints: Hints) -> Iterator[Suspects]:
