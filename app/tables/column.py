@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells.amounts import Quantity, quantity
+from app.tables.cells.amounts import Amount, amount
 from app.tables.cells.spelling import Cell, fold, form, is_gap, key, quote
 from app.tables.cells.times import Moment, moment
 from app.tables.schema import Feature, Gap
@@ -87,16 +87,16 @@ class RawColumn:
         return sum(self.counts[at] for at in self.words_among(()))
 
     @cached_property
-    def quantities(self) -> list[Quantity | None]:
-        return list(map(quantity, self.distinct.cells))
+    def amounts(self) -> list[Amount | None]:
+        return list(map(amount, self.distinct.cells))
 
     @cached_property
-    def numbers_at(self) -> dict[int, Quantity]:
+    def numbers_at(self) -> dict[int, Amount]:
         """The distinct cells that are numbers, by their place."""
-        return {at: n for at, n in enumerate(self.quantities) if n and not math.isnan(n.value)}
+        return {at: n for at, n in enumerate(self.amounts) if n and not math.isnan(n.value)}
 
     @cached_property
-    def bare_at(self) -> dict[int, Quantity]:
+    def bare_at(self) -> dict[int, Amount]:
         """Those of them that have no unit."""
         return {at: number for at, number in self.numbers_at.items() if not number.unit}
 

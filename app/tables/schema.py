@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import TypeAdapter
 
-from app.tables.cells.amounts import quantity
+from app.tables.cells.amounts import amount
 from app.tables.cells.spelling import BOOLEANS, fold, form, key
 from app.tables.cells.times import moment
 from core.table import Array, Column, Kind
@@ -58,7 +58,7 @@ class Feature:
         """The numbers or dates that `gaps` stand for, however a cell spells them."""
         if self.kind == "date":
             return tuple(date[0] for date in map(moment, self.gaps) if date and date[0] is not None)
-        numbers = map(quantity, self.gaps if self.kind == "number" else ())
+        numbers = map(amount, self.gaps if self.kind == "number" else ())
         return tuple(number.value for number in numbers if number)
 
     def masked(self, values: Array) -> Array:

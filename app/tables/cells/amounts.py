@@ -17,7 +17,7 @@ class Scale(NamedTuple):
     sure: bool  # `5M` and `$5m` are millions, but `5 m` may be metres
 
 
-class Quantity(NamedTuple):
+class Amount(NamedTuple):
     value: float
     unit: str = ""  # as `unit_key` gives it
     decimal: str = ""  # the decimal mark that this spelling proves, if it proves one
@@ -28,7 +28,7 @@ class Quantity(NamedTuple):
 
 
 EXACT = 2**53  # past this, floats merge whole numbers
-_GAP = Quantity(math.nan)
+_GAP = Amount(math.nan)
 _LONGEST = 80
 _TO_ASCII = str.maketrans("\u2212\u2013\uff0d\uff0e\uff0c\u2019\uff08\uff09", "---.,'()")
 _SIGNS = "$€£¥₹₩₽₺₪"
@@ -74,33 +74,33 @@ _PLURAL = re.compile(r"(?:(?<=ch)|(?<=x))es\b|(?<=\S\S)s\b")
 _MONEY = re.compile(_CURRENCY, re.IGNORECASE)
 
 
-def quantity(cell: Cell) -> Quantity | None:
+def amount(cell: Cell) -> Amount | None:
     """Read a cell as a finite number, or as NaN for a gap. Anything else is None."""
     if isinstance(cell, int | float) and not isinstance(cell, bool):
-        return None if math.isinf(cell) else Quantity(float(cell))
+        return None if math.isinf(cell) else Amount(float(cell))
     if len(spelled := text(cell)) > _LONGEST:
         return None
     spelled = " ".join(spelled.translate(_TO_ASCII).split())
     if parts := _AMOUNT.fullmatch(spelled):
-        return _amount(parts)
+        return _from_parts(parts)
     if is_gap(cell):
         return _GAP
     if nothing := _NOTHING.fullmatch(spelled):
         currency = nothing[1] or nothing[2]
-        return Quantity(0.0, unit_key(currency), written=currency)
+        return Amount(0.0, unit_key(currency), written=currency)
     booked = _BOOKED.fullmatch(spelled)
     parts = booked and _AMOUNT.fullmatch("-" + "".join(booked.groups("")))
-    number = parts and _amount(parts)
+    number = parts and _from_parts(parts)
     return number._replace(booked=True) if number else None
 
 
-def proven_decimal(quantities: Iterable[Quantity | None]) -> str:
+def proven_decimal(amounts: Iterable[Amount | None]) -> str:
     """The decimal mark that these numbers agree on, or the empty string."""
-    marks = {each.decimal for each in quantities if each and each.decimal}
+    marks = {each.decimal for each in amounts if each and each.decimal}
     return marks.pop() if len(marks) == 1 else ""
 
 
-def settle(number: Quantity, decimal: str) -> float:
+def settle(number: Amount, decimal: str) -> float:
     """The value, once it is known which mark is the decimal one."""
     if number.doubt and number.doubt != decimal:
         return round(number.value * 1000)
@@ -117,7 +117,7 @@ def is_money(unit: str) -> bool:
     return bool(_MONEY.fullmatch(unit))
 
 
-def _amount(parts: re.Match[str]) -> Quantity | None:
+def _from_parts(parts: re.Match[str]) -> Amount | None:
     sign, currency, late_sign, digits, exponent, suffix = parts.groups("")
     if sign and late_sign:
         return None
@@ -131,7 +131,7 @@ def _amount(parts: re.Match[str]) -> Quantity | None:
             proven = mark if not doubt and ("." in digits or "," in digits) else ""
             scale = _scale(currency, suffix, attached) if suffix and not exponent else None
             unit = currency + suffix
-            number = Quantity(value, unit and unit_key(unit), proven, doubt, scale, written=unit)
+            number = Amount(value, unit and unit_key(unit), proven, doubt, scale, written=unit)
             return None if math.isinf(value) else number
     return None
 

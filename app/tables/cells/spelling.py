@@ -12,7 +12,7 @@ GAPS = frozenset(
     | {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"}
 )
 BOOLEANS = {"true": True, "false": False}
-CODE = re.compile(r"0[0-9]++")  # a leading zero makes digits a code, not a quantity
+CODE = re.compile(r"0[0-9]++")  # a leading zero makes digits a code, not an amount
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]{1,40})?(e[+-][0-9]{1,3})?")
 _NUMERAL = re.compile(r"\d++(?:[.,]\d{3})*(?:[.,]\d+)?")
 PADDING = "\x00\x1a\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"

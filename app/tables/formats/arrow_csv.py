@@ -5,7 +5,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.csv
 
-from app.tables.cells.amounts import proven_decimal, quantity
+from app.tables.cells.amounts import amount, proven_decimal
 from app.tables.cells.spelling import GAPS
 from app.tables.formats.arrow_cells import ArrowCells
 from app.tables.formats.dialect import Dialect
@@ -58,7 +58,7 @@ def read_regular(data: bytes, dialect: Dialect, start: int) -> Sheet | None:
 def _is_fraction(cells: Row, decimal: str) -> bool:
     """Whether these cells are bare numbers, with a decimal mark that cannot be mistaken."""
     bare = Listed(cells).numbers(decimal) is not None
-    return bare and bool(proven_decimal(map(quantity, cells)))
+    return bare and bool(proven_decimal(map(amount, cells)))
 
 
 def _sheet(arrays: list[pa.ChunkedArray]) -> Sheet:

@@ -10,7 +10,7 @@ from string import ascii_letters
 from typing import NamedTuple
 
 from app.errors import BadInput
-from app.tables.cells.amounts import proven_decimal, quantity
+from app.tables.cells.amounts import amount, proven_decimal
 from app.tables.cells.spelling import name_words, text
 from app.tables.formats.heading import HEAD, Heading, Hints, find_heading, is_blank
 from app.tables.sheet import Row
@@ -34,7 +34,7 @@ class Dialect(NamedTuple):
     def decimal(self) -> str:
         if self.separator == "," and self.width > 1:
             return "."
-        return proven_decimal(map(quantity, islice(chain.from_iterable(self.sample), 500)))
+        return proven_decimal(map(amount, islice(chain.from_iterable(self.sample), 500)))
 
     def merit(self) -> tuple[int, bool, int]:
         fitting = sum(len(row) == self.width for row in self.sample)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.tables.cells.amounts import quantity
+from app.tables.cells.amounts import amount
 from app.tables.cells.spelling import Cell, fold, is_gap, key, text
 from app.tables.schema import Schema
 from app.tables.sheet import Row
@@ -64,7 +64,7 @@ def is_blank(row: Row) -> bool:
 
 
 def is_number(cell: Cell) -> bool:
-    number = quantity(cell)
+    number = amount(cell)
     return number is not None and number.value == number.value
 
 
@@ -76,10 +76,10 @@ def words_over_numbers(row: Row, below: Sequence[Row]) -> list[bool]:
 
 
 def _is_word_over(cell: Cell, cells: Row) -> bool:
-    numbers = list(map(quantity, cells))
+    numbers = list(map(amount, cells))
     if not (all(numbers) and any(map(is_number, cells))):
         return False
-    own = quantity(cell)  # `2024 net sales` looks like a number with a unit
+    own = amount(cell)  # `2024 net sales` looks like a number with a unit
     return own is None or (" " in own.written and all(own.unit != n.unit for n in numbers if n))
 
 

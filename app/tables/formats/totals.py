@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.tables.cells.amounts import quantity, settle
+from app.tables.cells.amounts import amount, settle
 from app.tables.cells.spelling import Cell, fold, text
 from app.tables.formats.heading import HEAD, Hints, is_number
 from app.tables.sheet import Sheet
@@ -187,7 +187,7 @@ def _named_after_groups(sheet: Sheet, columns: list[int]) -> list[int]:
 def _ends_with_total(sheet: Sheet, found: Indices) -> bool:
     """Whether the last row stands out, and is a total by its bare title or by its sums alone."""
     (last,) = sheet.rows(sheet.height - 1, sheet.height)
-    words = [at for at, cell in enumerate(last) if quantity(cell) is None]
+    words = [at for at, cell in enumerate(last) if amount(cell) is None]
     if len(words) > 1:
         return False
     numbers = [at for at, cell in enumerate(last) if is_number(cell)]
@@ -217,5 +217,5 @@ def _numbers(sheet: Sheet, position: int) -> Array:
     if (values := column.numbers(sheet.decimal)) is not None:
         return values
     cells, codes = column.distinct()
-    read = [settle(n, sheet.decimal or ".") if n else math.nan for n in map(quantity, cells)]
+    read = [settle(n, sheet.decimal or ".") if n else math.nan for n in map(amount, cells)]
     return np.array(read, np.float64)[codes]

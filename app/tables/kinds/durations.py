@@ -2,7 +2,7 @@
 
 import re
 
-from app.tables.cells.amounts import quantity
+from app.tables.cells.amounts import amount
 from app.tables.cells.spelling import Cell, text
 from app.tables.cells.times import duration
 from app.tables.column import RawColumn
@@ -14,9 +14,7 @@ _BY_PROGRAMS = re.compile(r"-?(?:P|\d+ days?,? \+?\d+:)")
 
 def infer(column: RawColumn) -> Feature | None:
     """A feature, if these are durations. With one unit throughout, as in `45 min`, it is None."""
-    if not column.may_be(duration, quantity) or not any(
-        map(duration, column.sample.distinct.cells)
-    ):
+    if not column.may_be(duration, amount) or not any(map(duration, column.sample.distinct.cells)):
         return None
     cells, numbers = column.distinct.cells, column.numbers_at
     spans = {at: span for at, cell in enumerate(cells) if (span := duration(cell))}

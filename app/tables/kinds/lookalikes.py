@@ -3,13 +3,13 @@
 import math
 from statistics import median, median_low
 
-from app.tables.cells.amounts import EXACT, Quantity, quantity
+from app.tables.cells.amounts import EXACT, Amount, amount
 from app.tables.cells.spelling import CODE, fold, form, is_gap, text
 from app.tables.cells.times import moment
 from app.tables.column import FEWEST_TO_JUDGE, RawColumn
 
 
-def is_abbreviated(numbers: list[Quantity]) -> bool:
+def is_abbreviated(numbers: list[Amount]) -> bool:
     """Whether letters such as `K` and `m` are factors here, and not units or parts of codes."""
     scaled = [(abs(number.value), number.scale) for number in numbers if number.scale]
     letters = [n for n in numbers if not n.scale and len(n.unit) == 1 and n.unit.isalpha()]
@@ -56,12 +56,12 @@ def are_codes_or_dates(column: RawColumn, lowest: float, highest: float) -> bool
 
 
 def has_codes(column: RawColumn) -> bool:
-    """Whether these are codes, with leading zeros or very many digits, and not quantities."""
+    """Whether these are codes, with leading zeros or very many digits, and not amounts."""
     texts = list(map(text, column.distinct.cells))
     codes = [at for at, spelled in enumerate(texts) if CODE.fullmatch(spelled)]
     if not codes:
         return _has_long_codes(column)
-    others = map(quantity, (spelled for spelled in texts if not spelled.isdigit()))
+    others = map(amount, (spelled for spelled in texts if not spelled.isdigit()))
     if any(number and (number.decimal or number.value < 0) for number in others):
         return False
     if len({len(spelled) for spelled in texts if spelled.isdigit()}) > 1:

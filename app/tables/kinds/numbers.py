@@ -8,10 +8,10 @@ import numpy as np
 
 from app.tables.cells.amounts import (
     EXACT,
-    Quantity,
+    Amount,
+    amount,
     is_money,
     proven_decimal,
-    quantity,
     settle,
     unit_key,
 )
@@ -32,7 +32,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
         return _inherit(column, Feature(column.name, "number", decimal_comma=commas))
     if feature := durations.infer(column):
         return feature
-    if not forced and (not column.may_be(quantity) or has_codes(column)):
+    if not forced and (not column.may_be(amount) or has_codes(column)):
         return None
     return _infer_spelled(column, forced)
 
@@ -47,7 +47,7 @@ def read(column: RawColumn, feature: Feature) -> Array:
 def read_alone(feature: Feature, cell: Cell) -> float | None:
     if type(cell) is float or type(cell) is int:
         return cell
-    number = quantity(cell)
+    number = amount(cell)
     if not number or number.doubt or number.scale or number.booked or not _factor(number, feature):
         return None
     return None if feature.words and fold(cell) in feature.words else number.value
@@ -56,7 +56,7 @@ def read_alone(feature: Feature, cell: Cell) -> float | None:
 def spell(feature: Feature, value: float) -> int | float:
     if value.is_integer() and abs(value) < EXACT:
         return int(value)
-    number = quantity(str(value))  # typed back as text, 2.196 would be thousands
+    number = amount(str(value))  # typed back as text, 2.196 would be thousands
     return round(value, 2) if feature.decimal_comma and number and number.doubt else value
 
 
@@ -108,21 +108,21 @@ def _read_cells(column: RawColumn, feature: Feature) -> Array:
             [at for at, number in column.numbers_at.items() if number.doubt],
         )
 
-    def value(cell: Cell, number: Quantity | None) -> float | None:
+    def value(cell: Cell, number: Amount | None) -> float | None:
         if number is None:
             return None if feature.unit else durations.as_written_by_programs(cell)
         if (number.booked or number.scale) and form(cell) in feature.word_forms:
             return None
         factor = _factor(number, feature)
-        amount = factor and settle(number, decimal) * factor
-        return amount if amount is None or factor == 1 else float(f"{amount:.15g}")
+        full = factor and settle(number, decimal) * factor
+        return full if full is None or factor == 1 else float(f"{full:.15g}")
 
-    values = list(map(value, column.distinct.cells, column.quantities))
+    values = list(map(value, column.distinct.cells, column.amounts))
     unit = f" in {quote(feature.unit)}" if feature.unit else ""
     return column.spread(values, feature, "not_a_number", f"a finite number{unit}")
 
 
-def _factor(number: Quantity, feature: Feature) -> float | None:
+def _factor(number: Amount, feature: Feature) -> float | None:
     """What brings a number to the feature's unit, if anything does."""
     if not number.unit or number.unit == (unit := unit_key(feature.unit)):
         return 1
@@ -135,7 +135,7 @@ def _decimal_mark(column: RawColumn, feature: Feature) -> tuple[str, bool]:
     """Decide what `1,234` and `1.234` mean, by the column, the file or training; and if unsure."""
     sheet, trained = column.sheet, "," if feature.decimal_comma else "."
     marks = {number.doubt for number in column.numbers_at.values()} - {""}
-    if (proven := proven_decimal(column.quantities)) or not marks:
+    if (proven := proven_decimal(column.amounts)) or not marks:
         return proven, False
     if sheet.decimal:
         # After training on 1.234,5 a point may go either way, unless the file is of that kind too.
@@ -164,7 +164,7 @@ def _inherit(column: RawColumn, feature: Feature) -> Feature:
     spelled = column.plain is None
     if not spelled or not any(number.doubt for number in column.numbers_at.values()):
         feature = replace(feature, decimal_comma=earlier.decimal_comma, grouped=earlier.grouped)
-    one = quantity(f"1{earlier.unit}")
+    one = amount(f"1{earlier.unit}")
     if not feature.unit and not feature.abbreviated and not (one and one.scale and one.scale.sure):
         feature = replace(feature, unit=earlier.unit, clock="" if spelled else earlier.clock)
     return replace(feature, abbreviated=feature.abbreviated or earlier.abbreviated)
