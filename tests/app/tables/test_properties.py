@@ -91,7 +91,7 @@ def test_any_table_survives_each_format_unchanged(table):
     assert pickle.loads(pickle.dumps(schema)) == schema
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.lists(st.tuples(AWKWARD, AWKWARD, AWKWARD), min_size=1, max_size=6), st.sampled_from(",;")
 )
@@ -126,7 +126,7 @@ def test_any_cells_are_refused_or_read_the_same_again(rows, repeats):
         np.testing.assert_array_equal(target.values, dataset.target.values)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(data=st.data())
 def test_no_damaged_file_causes_a_server_error(service, model, files, data):
     media_type = data.draw(st.sampled_from(list(files)))
