@@ -35,19 +35,26 @@ JOBS_QUEUED = prometheus.Gauge(
     "moonfit_jobs_queued", "Jobs in the queue.", multiprocess_mode="livesum"
 )
 
-_rows_by_model: dict[str, prometheus.Counter] = {}
+_named_models: set[str] = set()
 
 
-def count_prediction(model: str, rows: int, warnings: Sequence[Notice]) -> None:
-    if model not in _rows_by_model:
-        model = model if len(_rows_by_model) < MOST_MODELS else OTHER_MODELS
-        _rows_by_model[model] = MODEL_ROWS.labels(model)
+def count_rows(model: str, rows: int) -> None:
     ROWS.inc(rows)
-    _rows_by_model[model].inc(rows)
+    MODEL_ROWS.labels(_label(model)).inc(rows)
+
+
+def count_warnings(model: str, warnings: Sequence[Notice]) -> None:
+    model = _label(model)
     for code in {notice.code for notice in warnings}:
         counts = [notice.count or 0 for notice in warnings if notice.code == code]
         WARNINGS.labels(model, code).inc(len(counts))
         WARNED_ROWS.labels(model, code).inc(max(counts))  # several columns may fail in one row
+
+
+def _label(model: str) -> str:
+    if len(_named_models) < MOST_MODELS:
+        _named_models.add(model)
+    return model if model in _named_models else OTHER_MODELS
 
 
 def render() -> bytes:

@@ -11,8 +11,8 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from app import metrics
 from app.api import body
+from app.api.request_log import RequestLog
 from app.errors import Problem
 from app.jobs.pool import Pool
 from app.limits import Limits
@@ -21,11 +21,12 @@ from app.store.modelfile import Loaded
 from app.work import predicting
 from app.work.answers import Answers, together
 from app.work.payload import Payload
-from app.work.predicting import Question
+from app.work.predicting import Question, Rows
 from app.work.replies import Reply
-from core import Notice, Table
+from core import Table
 
 Kind = Callable[..., Question[Any]]
+Outcome = Reply | Problem | None  # None for a request that must go to a worker
 
 # What a small body may expand to on the event loop; more would keep other requests waiting.
 # No Parquet file or workbook is opened there, as one may lie about its size.
@@ -51,8 +52,8 @@ class Asked:
 
 
 class Answerer:
-    def __init__(self, models: ModelCache, helpers: Pool, limits: Limits) -> None:
-        self._models, self._helpers, self._limits = models, helpers, limits
+    def __init__(self, models: ModelCache, helpers: Pool, log: RequestLog, limits: Limits) -> None:
+        self._models, self._helpers, self._log, self._limits = models, helpers, log, limits
         lowered = {key: min(most, getattr(limits, key)) for key, most in INLINE_LIMITS.items()}
         self._inline_limits = limits.model_copy(update=lowered)
         self._turn = asyncio.Lock()
@@ -60,7 +61,7 @@ class Answerer:
     async def answer(self, request: Request, payload: Payload, asked: Asked) -> Response:
         """Answer in this process if that is cheap, and otherwise in a worker."""
         payload.forget()  # it may have to wait
-        [reply] = [None] if payload.is_large else await self.at_once(asked, [payload])
+        [reply] = [None] if payload.is_large else await self.in_turn(asked, [payload])
         if isinstance(reply, Problem):
             raise reply
         if reply is None:
@@ -69,60 +70,70 @@ class Answerer:
             question, arguments = asked.question(loaded), (loaded, *asked.arguments)
             sent = _sent_by(self._helpers, payload, asked.kind, arguments, self._limits)
             reply, height = await body.while_connected(request, anext(sent))
-            _count(question, height, reply.warnings)
+            if question.predicts:
+                self._log.add_prediction(question.name, height, reply.warnings)
             if not isinstance(reply.body, bytes):
                 return _Streamed(sent, 200, reply.headers, reply.media_type)
             await anext(sent, None)  # lets the task end, so that its worker is kept
         return Response(reply.body, 200, reply.headers, reply.media_type)
 
-    async def at_once(
-        self, asked: Asked, payloads: Sequence[Payload]
-    ) -> list[Reply | Problem | None]:
-        """Answer requests with one prediction. None is for one that must go to a worker."""
+    def at_once(self, asked: Asked, payloads: Sequence[Payload]) -> list[Outcome] | None:
+        """Answer requests with one prediction, unless it must wait for the store or a thread."""
+        if (loaded := self._models.at_hand(asked.model, asked.version)) is None:
+            return None
+        batch = _Batch(asked.question(loaded), payloads, self._inline_limits)
+        return None if batch.needs_a_thread else batch.outcomes(batch.predict(), self._log)
+
+    async def in_turn(self, asked: Asked, payloads: Sequence[Payload]) -> list[Outcome]:
+        """Answer requests with one prediction, whatever it must wait for."""
         question = asked.question(await self._models.get(asked.model, asked.version))
         # One batch to a turn of the event loop, so that a queue of them keeps no probe waiting.
         await self._turn.acquire()
         asyncio.get_running_loop().call_soon(self._turn.release)
-        replies: list[Reply | Problem | None] = [None] * len(payloads)
-        accepted = {}
+        batch = _Batch(question, payloads, self._inline_limits)
+        answers = (
+            await asyncio.to_thread(batch.predict) if batch.needs_a_thread else batch.predict()
+        )
+        return batch.outcomes(answers, self._log)
+
+
+class _Batch:
+    """Requests that ask the same, read. One that is bad or too large drops out alone."""
+
+    def __init__(
+        self, question: Question[Any], payloads: Sequence[Payload], limits: Limits
+    ) -> None:
+        self._question = question
+        self._outcomes: list[Outcome] = [None] * len(payloads)
+        self._accepted: dict[int, Rows] = {}
+        self._tables: list[Table] = []
+        most_passes, passes = max(THREAD_PASSES, INLINE_WORK // question.cost), 0
+        most_rows = min(question.rows_in_a_piece, most_passes // question.passes)
         for place, payload in enumerate(payloads):
             try:
-                accepted[place] = question.read(payload, self._inline_limits)
+                rows = question.read(payload, limits)
             except Problem as problem:
-                replies[place] = None if problem.code in PAST_INLINE_LIMITS else problem
-        most = _most_rows(question)
-        accepted = {place: rows for place, rows in accepted.items() if rows.sheet.height <= most}
-        answers = await _together(question, [rows.table for rows in accepted.values()])
-        height = 0
-        for (place, rows), own in zip(accepted.items(), answers, strict=True):
+                self._outcomes[place] = None if problem.code in PAST_INLINE_LIMITS else problem
+                continue
+            if rows.sheet.height <= most_rows:
+                self._accepted[place] = rows
+                self._tables.append(rows.table)
+                passes += rows.sheet.height * question.passes
+        self.needs_a_thread = max(passes, FEWEST_PASSES) * question.cost > INLINE_WORK
+
+    def predict(self) -> list[Answers]:
+        model, outputs = self._question.trained.model, self._question.outputs
+        return together(model, outputs, self._tables) if self._tables else []
+
+    def outcomes(self, answers: list[Answers], log: RequestLog) -> list[Outcome]:
+        question = self._question
+        for (place, rows), own in zip(self._accepted.items(), answers, strict=True):
             reply = question.reply(rows, own)
             if isinstance(reply.body, bytes):
-                replies[place] = reply
-                height += len(rows.table.values)
-                if reply.warnings:
-                    _count(question, 0, reply.warnings)
-        _count(question, height, ())
-        return replies
-
-
-def _most_rows(question: Question[Any]) -> float:
-    """Of one request that is answered in the server's process."""
-    passes = max(THREAD_PASSES, INLINE_WORK // question.cost)
-    return min(question.rows_in_a_piece, passes // question.passes)
-
-
-async def _together(question: Question[Any], tables: list[Table]) -> list[Answers]:
-    if not tables:
-        return []
-    passes = question.passes * sum(len(table.values) for table in tables)
-    if max(passes, FEWEST_PASSES) * question.cost > INLINE_WORK:
-        return await asyncio.to_thread(together, question.trained.model, question.outputs, tables)
-    return together(question.trained.model, question.outputs, tables)
-
-
-def _count(question: Question[Any], height: int, warnings: Sequence[Notice]) -> None:
-    if question.predicts:
-        metrics.count_prediction(question.name, height, warnings)
+                self._outcomes[place] = reply
+                if question.predicts:
+                    log.add_prediction(question.name, len(rows.table.values), reply.warnings)
+        return self._outcomes
 
 
 class _Streamed(StreamingResponse):

@@ -8,11 +8,13 @@ import select
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 
 import orjson
 
 from app import metrics
+from core import Notice
 
 FLUSH_SECONDS = 0.1
 REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
@@ -26,6 +28,7 @@ class RequestLog:
         self._writes_lines = writes_lines
         self._ids = itertools.count(secrets.randbits(63))
         self._entries: list[tuple[str, str, str, bytes, int, float, float]] = []
+        self._rows_by_model = Counter[str]()
 
     def id_for(self, given: bytes | None) -> bytes:
         """The id that a client gave, if it is fit for a log; or else a new one."""
@@ -39,7 +42,14 @@ class RequestLog:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
         self._entries.append((route, method, path, request_id, status, seconds, time.time()))
 
+    def add_prediction(self, model: str, rows: int, warnings: Sequence[Notice]) -> None:
+        self._rows_by_model[model] += rows
+        if warnings:
+            metrics.count_warnings(model, warnings)
+
     def flush(self) -> None:
+        while self._rows_by_model:
+            metrics.count_rows(*self._rows_by_model.popitem())
         entries, self._entries = self._entries, []
         counts = Counter((route, method, status) for route, method, _, _, status, _, _ in entries)
         for labels, count in counts.items():

@@ -39,7 +39,7 @@ class Service:
         memory = MemoryWatch(settings.max_worker_bytes)
         self.jobs = JobQueue(settings, self.ledger, self.models, memory)
         self.helpers = Pool(settings.job_slots, memory)  # apart from the jobs', so as not to queue
-        self.answerer = Answerer(self.models, self.helpers, settings.limits)
+        self.answerer = Answerer(self.models, self.helpers, self.request_log, settings.limits)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

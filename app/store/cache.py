@@ -2,7 +2,9 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
@@ -26,36 +28,47 @@ class _Pointer:
     read_at: float
     refresh: asyncio.Task[None] | None = None
     store_is_down: bool = False
+    served: WeakValueDictionary[int | None, Loaded] = field(default_factory=WeakValueDictionary)
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.read_at
 
 
 class ModelCache:
     def __init__(self, registry: Registry, max_bytes: int) -> None:
         self.registry = registry
-        self._pointers = LRUCache[str, _Pointer](MAX_POINTERS)
+        self._pointers: dict[str, _Pointer] = {}  # the longest unread first
         self._models = LRUCache[_Key, Loaded](
             max_bytes, getsizeof=lambda loaded: min(loaded.size, max_bytes)
         )
         self._loading: dict[_Key, asyncio.Task[Loaded]] = {}
 
+    def at_hand(self, name: str, version: int | None) -> Loaded | None:
+        """What `get` gave a moment ago, if it would give the same."""
+        pointer = self._pointers.get(name)
+        return pointer.served.get(version) if pointer and pointer.age <= REFRESH_AFTER else None
+
     async def get(self, name: str, version: int | None) -> Loaded:
         if pointer := self._pointers.get(name):
-            if time.monotonic() - pointer.read_at > REFRESH_AFTER:
+            if pointer.age > REFRESH_AFTER:
                 await self._keep_fresh(pointer)
-            try:
-                return await self.load(pointer.index, version)
-            except NotFound:
-                pass  # what we know may be out of date
+            with suppress(NotFound):  # what we know may be out of date
+                loaded = pointer.served[version] = await self.load(pointer.index, version)
+                return loaded
         return await self.load(await self.index(name), version)
 
     async def index(self, name: str) -> Index:
         """Read a name's index from the store, and serve by it from now on."""
         started = time.monotonic()
         index = await asyncio.to_thread(self.registry.index, name)
-        known = self._pointers.get(name)
-        if not index.versions:
-            self._pointers.pop(name, None)
-        elif not known or known.read_at < started:
-            self._pointers[name] = _Pointer(index, started)
+        known = self._pointers.pop(name, None)
+        if index.versions:
+            self._pointers[name] = (
+                known if known and known.read_at >= started else _Pointer(index, started)
+            )
+        if len(self._pointers) > MAX_POINTERS:
+            del self._pointers[next(iter(self._pointers))]
         return index
 
     async def load(self, index: Index, version: int | None) -> Loaded:
@@ -79,7 +92,7 @@ class ModelCache:
     async def _keep_fresh(self, pointer: _Pointer) -> None:
         if pointer.refresh is None:
             pointer.refresh = asyncio.create_task(self._refresh(pointer))
-        if time.monotonic() - pointer.read_at > STALE_AFTER and not pointer.store_is_down:
+        if pointer.age > STALE_AFTER and not pointer.store_is_down:
             _, unanswered = await asyncio.wait([pointer.refresh], timeout=PATIENCE)
             pointer.store_is_down |= bool(unanswered)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,17 +60,23 @@ class Answers(NamedTuple):
 def together(
     model: core.Model, outputs: Sequence[Output], tables: Sequence[core.Table]
 ) -> list[Answers]:
-    predicted = Predicted(model, tables[0] if len(tables) == 1 else core.join(tables))
+    if len(tables) == 1:
+        return [_alone(model, outputs, tables[0])]
+    predicted = Predicted(model, core.join(tables))
     whole = [(output, output.of(predicted)) for output in outputs]
-    parts, start = [], 0
-    for table in tables:
-        parts.append(slice(start, start := start + len(table.values)))
-    outside = _counts(predicted.prediction.outside, parts)
-    gaps = _counts(np.isnan(predicted.table.values), parts)
+    parts = list(starmap(slice, pairwise([0, *accumulate(len(each.values) for each in tables)])))
+    outside = _counts_by_part(predicted.prediction.outside, parts)
+    gaps = _counts_by_part(np.isnan(predicted.table.values), parts)
     return [
         Answers([{output: values[rows] for output, values in whole}], outside[at], gaps[at])
         for at, rows in enumerate(parts)
     ]
+
+
+def _alone(model: core.Model, outputs: Sequence[Output], table: core.Table) -> Answers:
+    predicted = Predicted(model, table)
+    piece = {output: output.of(predicted) for output in outputs}
+    return Answers([piece], _counts(predicted.prediction.outside), _counts(np.isnan(table.values)))
 
 
 def in_pieces(model: core.Model, outputs: Sequence[Output], table: core.Table) -> Answers:
@@ -79,7 +86,7 @@ def in_pieces(model: core.Model, outputs: Sequence[Output], table: core.Table) -
     pieces, (outside, gaps) = [], np.zeros((2, len(table.columns)), int)
     for start in range(0, height, step):
         piece = _Piece(model, table.take(slice(start, start + step)))
-        [answers] = together(model, kept, [piece.table])
+        answers = _alone(model, kept, piece.table)
         piece.update(answers.pieces[0])
         pieces.append(piece)
         outside += 0 if answers.outside is None else answers.outside
@@ -91,8 +98,12 @@ def rows_in_a_piece(outputs: Sequence[Output]) -> int:
     return 1 + PIECE_BYTES // sum(output.row_bytes for output in outputs)
 
 
-def _counts(cells: Mask, parts: Sequence[slice]) -> list[Counts]:
-    """Count the marked cells in each part of the rows, at almost no cost if there are none."""
+def _counts(cells: Mask) -> Counts:
+    """Count the marked cells, at almost no cost if there are none."""
+    return cells.sum(axis=0) if np.count_nonzero(cells) else None
+
+
+def _counts_by_part(cells: Mask, parts: Sequence[slice]) -> list[Counts]:
     if not np.count_nonzero(cells):
         return [None] * len(parts)
     marked: Any = cells.any(axis=1).tolist()

@@ -114,10 +114,10 @@ class Payload:
                 schema=schema,
                 verbatim=verbatim,
             )
-        if "X" not in self.fields:
+        if "X" not in (fields := self.fields):
             raise BadInput("missing_rows", 'The body has no rows. Give them as "X": [...].')
         source = self.body if isinstance(self.body, bytes) else b""
-        return tables.read_json(self.fields["X"], options.columns, limits, source)
+        return tables.read_json(fields["X"], options.columns, limits, source)
 
     def labels(self) -> list[Any] | None:
         labels = self.fields.get("y")

@@ -1,7 +1,7 @@
 """Uvicorn's HTTP connection, with bounds on what a client may cost before and after a request."""
 
 import asyncio
-from typing import Any, cast
+from typing import Any
 
 import httptools
 import orjson
@@ -73,7 +73,7 @@ class Connection(HttpToolsProtocol):
         if not self._crowd.admit(self, self.url):
             detail = "Every connection is in use (MOONFIT_MAX_CONNECTIONS). Try again shortly."
             raise _Refusal(503, "too_many_connections", detail)
-        cast(dict[str, Any], self.scope)[KNOWN] = self._known
+        self.scope[KNOWN] = self._known  # type: ignore[literal-required]
         super().on_headers_complete()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:

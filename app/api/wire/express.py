@@ -9,8 +9,9 @@ included, it hands over to the route in FastAPI, which starts afresh.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from fastapi import FastAPI, Request
@@ -18,7 +19,7 @@ from fastapi.routing import iter_route_contexts
 from starlette.types import Scope
 
 from app.api.access import Access
-from app.api.asking import Answerer, Asked
+from app.api.asking import Answerer, Asked, Outcome
 from app.api.body import Envelope
 from app.errors import Problem
 from app.work.payload import Payload
@@ -56,10 +57,20 @@ class Rider(Protocol):
 
 
 @dataclass(slots=True)
-class _Batch:
-    riders: list[Rider] = field(default_factory=list)
-    payloads: list[Payload] = field(default_factory=list)
+class _Group:
+    """Those that will share a prediction."""
+
+    asked: Asked
+    riders: list[Rider]
+    payloads: list[Payload]
     size: int = 0
+
+    def settle(self, outcomes: Iterable[Outcome]) -> None:
+        for rider, outcome in zip(self.riders, outcomes, strict=True):
+            if isinstance(outcome, Reply):
+                rider.deliver(outcome)
+            else:
+                rider.hand_over()
 
 
 class Express:
@@ -78,7 +89,8 @@ class Express:
             if any(each.call is not needless for each in route.dependant.dependencies):
                 raise TypeError(f"{route.path} has a `Depends`, which the express lane would skip.")
         self._asked: dict[tuple[Any, bytes], Asked] = {}
-        self._open: dict[Asked, _Batch] = {}
+        self._open: dict[Asked, _Group] = {}
+        self._queue = deque[_Group]()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def way_for(self, scope: Scope) -> Way | None:
@@ -107,15 +119,17 @@ class Express:
         if not (payload and asked):
             rider.hand_over()
             return
-        if (batch := self._open.get(asked)) is None:
-            batch = self._open[asked] = _Batch()
-            self._tasks.add(asyncio.create_task(self._answer(asked, batch)))
-        if len(self._tasks) > SHORT_QUEUE and len(body) > BATCH_BYTES:
+        if (group := self._open.get(asked)) is None:
+            group = self._open[asked] = _Group(asked, [], [])
+            if not self._queue:
+                asyncio.get_running_loop().call_soon(self._answer_next)
+            self._queue.append(group)
+        if len(body) > BATCH_BYTES and len(self._queue) + len(self._tasks) > SHORT_QUEUE:
             payload.forget()
-        batch.riders.append(rider)
-        batch.payloads.append(payload)
-        batch.size += len(body)
-        if batch.size > BATCH_BYTES or len(batch.riders) == MOST_IN_A_BATCH:
+        group.riders.append(rider)
+        group.payloads.append(payload)
+        group.size += len(body)
+        if group.size > BATCH_BYTES or len(group.riders) == MOST_IN_A_BATCH:
             del self._open[asked]
 
     def _what_is_asked(self, way: Way, payload: Payload) -> Asked:
@@ -128,16 +142,26 @@ class Express:
                 self._asked[key] = asked
         return asked
 
-    async def _answer(self, asked: Asked, batch: _Batch) -> None:
-        if self._open.get(asked) is batch:
-            del self._open[asked]
+    def _answer_next(self) -> None:
+        """One batch to a turn of the event loop, so that a queue of them keeps no probe waiting."""
+        group = self._queue.popleft()
+        if self._queue:
+            asyncio.get_running_loop().call_soon(self._answer_next)
+        if self._open.get(group.asked) is group:
+            del self._open[group.asked]
         try:
-            replies = await self._answerer.at_once(asked, batch.payloads)
+            outcomes = self._answerer.at_once(group.asked, group.payloads)
         except Exception:  # each meets it again alone, if it is that request's
-            replies = [None] * len(batch.riders)
-        for rider, reply in zip(batch.riders, replies, strict=True):
-            if isinstance(reply, Reply):
-                rider.deliver(reply)
-            else:
-                rider.hand_over()
-        self._tasks.discard(asyncio.current_task())
+            outcomes = [None] * len(group.riders)
+        if outcomes:
+            group.settle(outcomes)
+        else:
+            self._tasks.add(task := asyncio.create_task(self._answer_later(group)))
+            task.add_done_callback(self._tasks.discard)
+
+    async def _answer_later(self, group: _Group) -> None:
+        try:
+            outcomes = await self._answerer.in_turn(group.asked, group.payloads)
+        except Exception:
+            outcomes = [None] * len(group.riders)
+        group.settle(outcomes)

@@ -18,8 +18,8 @@ REPLY = STATUS_LINE[200] + b"%scontent-length: %d\r\nx-request-id: %s\r\n%s\r\n%
 
 
 class ExpressConnection(Connection):
-    _way: Way | None = None  # of the last request, and what it was found for
-    _head_key: object = None
+    _head_key: object = None  # of the last request: all of its head but its length and id
+    _way: Way | None = None  # that was found for that head
     _is_gathering = False  # the body of the current request
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -41,7 +41,7 @@ class ExpressConnection(Connection):
         is_held_up = cycle.waiting_for_100_continue or self.flow.write_paused
         if self._way and 0 < length <= self._longest and cycle.more_body and not is_held_up:
             self._current, self._is_gathering = cycle, True
-            self._request_id, self._started = request_id, perf_counter()
+            self._ride = self._way.route, scope["path"], request_id, perf_counter()
         else:
             super()._start_asgi_task(cycle, app)
 
@@ -73,15 +73,19 @@ class ExpressConnection(Connection):
         super()._start_asgi_task(self._current, self.app)
 
     def deliver(self, reply: Reply) -> None:
-        cycle, request_id = self._current, self._log.id_for(self._request_id)
+        route, path, given_id, started = self._ride
+        request_id = self._log.id_for(given_id)
         status = CLIENT_LEFT if self.transport.is_closing() else 200
-        route, path = cast(Way, self._way).route, cycle.scope["path"]
-        self._log.add(route, "POST", path, request_id, status, perf_counter() - self._started)
-        if status == CLIENT_LEFT:
-            return
+        if status != CLIENT_LEFT:
+            self._send(reply, request_id)
+        self._log.add(route, "POST", path, request_id, status, perf_counter() - started)
+
+    def _send(self, reply: Reply, request_id: bytes) -> None:
+        cycle = self._current
         headers = tuple(reply.headers.items()) if reply.headers else ()
         lines = _header_lines(reply.media_type, headers, *cycle.default_headers)
-        body, last = cast(bytes, reply.body), b"" if cycle.keep_alive else b"connection: close\r\n"
+        last = b"" if cycle.keep_alive else b"connection: close\r\n"
+        body: Any = reply.body  # whole, or it would have gone to a worker
         self.transport.write(REPLY % (lines, len(body), request_id, last, body))
         cycle.response_started = cycle.response_complete = True
         if last:

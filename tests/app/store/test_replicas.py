@@ -61,6 +61,7 @@ def test_worker_processes_add_up_their_metrics_and_die_with_their_supervisor(sta
     with httpx.Client(base_url=server.url, headers={"Connection": "close"}, trust_env=False) as new:
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda _: predict(new, "m"), range(80)))
+        eventually(lambda: server.log.count('"/predict"') == 80)  # each is counted, then logged
         assert {metric(new, "moonfit_predicted_rows_total") for _ in range(6)} == {160}
     family = server.family()
     server.process.kill()
