@@ -14,6 +14,7 @@ Loss = Literal["cross_entropy", "squared_error", "poisson", "tweedie"]
 Optimizer = Literal["sgd", "adam", "muon"]
 Init = Literal["he", "xavier"]
 
+SMALL = 8000  # rows
 OPTIONS = (
     *("hidden", "activation", "loss", "optimizer", "learning_rate", "momentum", "batch_size"),
     *("epochs", "init", "dropout", "weight_decay", "restarts", "members"),
@@ -113,6 +114,12 @@ def adapt(recipe: Recipe, rows: int, classes: int, exposure: bool = False) -> Re
         recipe = _suggest(recipe, momentum=recipe.momentum or 0.9)
     if not recipe.hidden or recipe.optimizer == "sgd" or recipe.activation == "sigmoid":
         recipe = replace(recipe, min_steps=5 * recipe.min_steps)  # these learn more slowly
+    if (
+        rows < SMALL
+        and recipe.members == recipe.folds
+        and not {"hidden", "members"} & recipe.pinned
+    ):
+        recipe = _crowded(recipe, rows)
     if recipe.min_steps:
         recipe = _sized(recipe, rows, classes)
     return _suggest(recipe, learning_rate=_safe_rate(recipe, rows, classes))
@@ -126,11 +133,18 @@ def _suggest(recipe: Recipe, **values: Any) -> Recipe:
     return replace(recipe, **{k: v for k, v in values.items() if k not in recipe.pinned})
 
 
+def _crowded(recipe: Recipe, rows: int) -> Recipe:
+    """On a small table more and smaller members do better, in the same time."""
+    members, depth = recipe.members * 8 // 5, len(recipe.hidden) - (rows < 2500)
+    hidden = tuple(16 * round(width / 24) for width in recipe.hidden[:depth])
+    return replace(recipe, hidden=hidden, members=members, folds=members)
+
+
 def _sized(recipe: Recipe, rows: int, classes: int) -> Recipe:
     """Each fourfold growth of a large table brings larger batches, fewer epochs, wider layers."""
     growth = min(max(0, round(log2(rows / 20_000) / 2)), 3)
     least_width = min(16 * round(classes / 5), 128)
-    batch = batch_rows(recipe, rows) << (growth + (rows > 4000))
+    batch = batch_rows(recipe, rows) << (growth + (rows >= SMALL))
     recipe = _suggest(
         recipe,
         hidden=tuple(max(width + 16 * max(growth - 1, 0), least_width) for width in recipe.hidden),

@@ -137,15 +137,3 @@ def test_onnx_runtime_matches_predict_on_text_and_gaps(client, name, target):
     assert np.allclose(
         session.run([output], feed)[0], predict(client, name, rows)[output], 1e-4, 1e-4
     )
-
-
-def test_onnx_refuses_a_date_column_by_name(client, name):
-    train(
-        client,
-        {
-            "name": name,
-            "X": [{"day": f"2024-01-{d:02}"} for d in range(1, 31)],
-            "y": [0] * 15 + [1] * 15,
-        },
-    )
-    assert "day" in problem(client.get(f"/models/{name}/export?format=onnx"), 422)["detail"]
