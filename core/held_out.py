@@ -33,9 +33,9 @@ def own_rows(learnt: Learnt, target: Target) -> HeldOut:
     found = learnt.rows, learnt.answers, guesses(target, len(learnt.rows))
     if not learnt.validated:
         return HeldOut(None, None, *found)
-    if target.groups is None:
+    if target.groups is None or target.ids is None:
         return HeldOut("random", None, *found)
-    return HeldOut("group", target.ids and target.ids.name, *found)
+    return HeldOut("group", target.ids.name, *found)
 
 
 def with_errors(model: Model, held: HeldOut, target: Target) -> Model:

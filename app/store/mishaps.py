@@ -131,7 +131,7 @@ def _broken_rows(live: Trained, evidence: Evidence) -> str | None:
 
 
 def _repeated_rows(live: Trained, new: Trained) -> str | None:
-    """Held-out copies of learnt rows flatter a version, and no honest one could then replace it."""
+    """Copies may flatter a version, and no honest one could then replace it."""
     if not ((was := live.model.memory) and (now := new.model.memory)):
         return None
     growth = max(new.description.rows / live.description.rows, 1)
@@ -140,5 +140,5 @@ def _repeated_rows(live: Trained, new: Trained) -> str | None:
         return None
     return (
         f"Its table repeats itself: {now.repeats:.0%} of its rows are copies of others, where the "
-        f"live version's had {was.repeats:.0%}. Its metrics are therefore too good."
+        f"live version's had {was.repeats:.0%}. It may have been loaded twice."
     )

@@ -13,10 +13,12 @@ from app.tables.training.find_ids import find_ids
 from app.tables.training.find_time import find_time
 from app.tables.training.inputs import infer
 from app.tables.training.roles import ColumnOptions, Roles
+from core.memory import fingerprints
 from core.new_ids import groups_of
-from core.table import Key, Kind, Table, Target
+from core.table import Indices, Key, Kind, Table, Target
 
 FEWEST_TO_SEARCH = 100  # rows; of fewer, too few would be left to score
+MANY_COPIES = 0.15  # as a share of the rows
 
 
 def with_keys(
@@ -28,7 +30,19 @@ def with_keys(
         target = _with_time(target, RawColumn.at(sheet, roles.time), roles.kinds.get(roles.time))
     if options.preset == "textbook" or sheet.height < FEWEST_TO_SEARCH:  # nothing is held out
         return target
-    return _with_found_keys(target, table, sheet, roles, time=options.time is None)
+    target = _with_found_keys(target, table, sheet, roles, time=options.time is None)
+    return target if target.ids else replace(target, groups=_copies(table, target))
+
+
+def _copies(table: Table, target: Target) -> Indices | None:
+    """Group the copies of each row, as of a load that ran twice, if chance cannot explain them."""
+    rows, groups = np.unique(fingerprints(table, target.values), return_inverse=True)
+    if len(rows) > (1 - MANY_COPIES) * len(groups):
+        return None
+    shuffled = replace(table, values=np.random.default_rng(0).permuted(table.values, axis=0))
+    inputs, by_chance = (len(np.unique(fingerprints(each))) for each in (table, shuffled))
+    # Rows that are alike by nature also come with different labels.
+    return groups if by_chance > 0.95 * len(groups) and inputs > 0.95 * len(rows) else None
 
 
 def _with_group(target: Target, column: RawColumn) -> Target:

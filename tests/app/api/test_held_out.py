@@ -224,3 +224,11 @@ def test_without_exposure_there_is_no_amount_to_bound(client):
         "intervals"
     ]
     assert (none, some[0] >= 0, some[1] > 3) == ([0, 0], True, True)
+
+
+def test_copies_of_rows_do_not_make_noise_look_learnt(client, name):
+    noise = np.tile(np.random.default_rng(0).normal(size=(80, 9)), (4, 1))
+    request = {"name": name, "X": noise[:, 1:].tolist(), "y": noise[:, 0].tolist()}
+    reply = train(client, request | {"preset": "fast"})
+    assert (reply["metrics"]["split"], reply["beats_baseline"]) == ("random", False)
+    assert reply["metrics"]["r2"] < 0.1
