@@ -14,6 +14,7 @@ from app.api.page import add_docs, add_page
 from app.api.proxies import without_final_slash
 from app.api.service import Service
 from app.api.wire.express import Express
+from app.api.wire.express_middleware import ExpressMiddleware
 from app.errors import problem_json
 from app.settings import Settings
 from app.work import tensors
@@ -47,7 +48,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     add_docs(app)
 
     access, lanes = Access(settings), [predict.LANE, v2.LANE]
-    app.state.express = Express(app, lanes, access, service.answerer, _refuse_unknown_query)
+    app.state.express = Express(app, lanes, access, service, _refuse_unknown_query)
+    app.add_middleware(ExpressMiddleware, express=app.state.express)
     app.add_middleware(Gateway, access=access, request_log=service.request_log)
     if settings.cors_origins:
         app.add_middleware(

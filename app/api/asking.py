@@ -81,8 +81,8 @@ class Answerer:
         """Answer requests with one prediction, unless it must wait for the store or a thread."""
         if (loaded := self._models.at_hand(asked.model, asked.version)) is None:
             return None
-        batch = _Batch(asked.question(loaded), payloads, self._inline_limits)
-        return None if batch.needs_a_thread else batch.outcomes(batch.predict(), self._log)
+        reading = _Reading(asked.question(loaded), payloads, self._inline_limits)
+        return None if reading.needs_a_thread else reading.outcomes(reading.predict(), self._log)
 
     async def in_turn(self, asked: Asked, payloads: Sequence[Payload]) -> list[Outcome]:
         """Answer requests with one prediction, whatever it must wait for."""
@@ -90,15 +90,17 @@ class Answerer:
         # One batch to a turn of the event loop, so that a queue of them keeps no probe waiting.
         await self._turn.acquire()
         asyncio.get_running_loop().call_soon(self._turn.release)
-        batch = _Batch(question, payloads, self._inline_limits)
+        reading = _Reading(question, payloads, self._inline_limits)
         answers = (
-            await asyncio.to_thread(batch.predict) if batch.needs_a_thread else batch.predict()
+            await asyncio.to_thread(reading.predict)
+            if reading.needs_a_thread
+            else reading.predict()
         )
-        return batch.outcomes(answers, self._log)
+        return reading.outcomes(answers, self._log)
 
 
-class _Batch:
-    """Requests that ask the same, read. One that is bad or too large drops out alone."""
+class _Reading:
+    """The rows of a batch of requests. One that is bad or too large drops out alone."""
 
     def __init__(
         self, question: Question[Any], payloads: Sequence[Payload], limits: Limits

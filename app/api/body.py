@@ -31,6 +31,8 @@ GZIP_MAGIC = b"\x1f\x8b"
 class Envelope:
     """What a request's head says of its body."""
 
+    HEADERS = ("Content-Type", "Content-Encoding", HEADER_LENGTH)  # all that it reads
+
     def __init__(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         encoding = headers.get("content-encoding", "identity").lower()

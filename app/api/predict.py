@@ -24,6 +24,7 @@ EXAMPLES = {
     "One record, once trained": {"model": "churn", "X": {"plan": "gold", "age": 41}},
 }
 FILES = {CSV: {"schema": {"type": "string"}}, XLSX: {"schema": FILE}}
+REPLY_TYPE = re.compile("|".join(map(re.escape, (JSON, CSV, XLSX))))
 
 
 @router.post(
@@ -100,6 +101,5 @@ async def _ask(
 
 def _media_type(request: Request) -> str:
     """The first that is named of those that a reply can have."""
-    accept = request.headers.get("accept", "")
-    named = re.search("|".join(map(re.escape, (JSON, CSV, XLSX))), accept.lower())
+    named = REPLY_TYPE.search(request.headers.get("accept", "").lower())
     return named[0] if named else JSON

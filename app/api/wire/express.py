@@ -1,8 +1,8 @@
 """The express lane: predictions whose bodies are small, answered a batch at a time.
 
 An ASGI task and FastAPI's router would cost a request more than its prediction does. Here a request
-is only parsed, and later sliced. What its head decides is known from its connection's last request,
-what its options decide is known from the first that gave them, and the rest runs once a batch.
+is only parsed, and later sliced. What its head and its options decide is known from the first
+request that had them, and the rest runs once a batch.
 
 The lane holds no rule of its own, and gives only 200s. Whatever it cannot finish, an error
 included, it hands over to the route in FastAPI, which starts afresh.
@@ -11,7 +11,9 @@ included, it hands over to the route in FastAPI, which starts afresh.
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from fastapi import FastAPI, Request
@@ -19,12 +21,16 @@ from fastapi.routing import iter_route_contexts
 from starlette.types import Scope
 
 from app.api.access import Access
-from app.api.asking import Answerer, Asked, Outcome
-from app.api.body import Envelope
+from app.api.asking import Asked, Outcome
+from app.api.body import IN_MEMORY_BYTES, Envelope
+from app.api.gateway import route_path
+from app.api.service import Service
 from app.errors import Problem
 from app.work.payload import Payload
 from app.work.replies import Reply
 
+HANDED_OVER = "moonfit.handed_over"  # in the scope of a request that has tried the lane
+DECIDING_HEADERS = {name.lower().encode() for name in ("Accept", *Envelope.HEADERS)}
 BATCH_BYTES = 2**14  # of bodies; past this, another forward pass wastes nothing
 MOST_IN_A_BATCH = 64
 SHORT_QUEUE = 16  # batches
@@ -44,7 +50,7 @@ class Way:
     """What a request's head decides."""
 
     lane: Lane
-    route: str
+    path: str  # of the route, as meters name it
     request: Request
     envelope: Envelope
     key: tuple[Any, ...]  # all that `asks` reads of the head
@@ -57,7 +63,7 @@ class Rider(Protocol):
 
 
 @dataclass(slots=True)
-class _Group:
+class _Batch:
     """Those that will share a prediction."""
 
     asked: Asked
@@ -75,10 +81,9 @@ class _Group:
 
 class Express:
     def __init__(
-        self, app: FastAPI, lanes: Iterable[Lane], access: Access, answerer: Answerer, needless: Any
+        self, app: FastAPI, lanes: Iterable[Lane], access: Access, service: Service, needless: Any
     ) -> None:
         """It runs no dependency, so a route may have none but that which is `needless` there."""
-        self._access, self._answerer = access, answerer
         self._routes = [
             (route, lane)
             for lane in lanes
@@ -88,26 +93,31 @@ class Express:
         for route, _ in self._routes:
             if any(each.call is not needless for each in route.dependant.dependencies):
                 raise TypeError(f"{route.path} has a `Depends`, which the express lane would skip.")
+        self.longest = min(IN_MEMORY_BYTES, service.settings.max_predict_bytes)  # of bodies
+        self._access, self._answerer = access, service.answerer
+        self._has_cors = bool(service.settings.cors_origins)
+        self._way = lru_cache(MOST_REMEMBERED)(self._find_way)
         self._asked: dict[tuple[Any, bytes], Asked] = {}
-        self._open: dict[Asked, _Group] = {}
-        self._queue = deque[_Group]()
+        self._open: dict[Asked, _Batch] = {}
+        self._queue = deque[_Batch]()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def way_for(self, scope: Scope) -> Way | None:
-        path, headers = scope["path"], dict(scope["headers"])
-        if scope["method"] != "POST" or b"origin" in headers:  # whose reply CORS must see
+        if scope["method"] != "POST":
             return None
-        for route, lane in self._routes:
-            if match := route.path_regex.match(path):
-                try:
-                    self._access.check(scope, path, headers)
-                    envelope = Envelope(scope)
-                except Problem:
-                    return None
-                request = Request({**scope, "path_params": match.groupdict()})
-                key = path, scope["query_string"], request.headers.get("accept")
-                return Way(lane, route.path_format or path, request, envelope, key)
-        return None
+        headers = [header for header in scope["headers"] if header[0] in DECIDING_HEADERS]
+        return self._way(route_path(scope), scope["query_string"], *headers)
+
+    def way_below_asgi(self, scope: Scope) -> Way | None:
+        """The way for a request that no middleware would refuse, and to which CORS adds nothing."""
+        headers = dict(scope["headers"])
+        if (self._has_cors and b"origin" in headers) or not (way := self.way_for(scope)):
+            return None
+        try:
+            self._access.check(scope, route_path(scope), headers)
+        except Problem:
+            return None
+        return way
 
     def add(self, rider: Rider, way: Way, body: bytes) -> None:
         """Join the batch of those that ask the same in this turn of the event loop."""
@@ -119,18 +129,28 @@ class Express:
         if not (payload and asked):
             rider.hand_over()
             return
-        if (group := self._open.get(asked)) is None:
-            group = self._open[asked] = _Group(asked, [], [])
+        if (batch := self._open.get(asked)) is None:
+            batch = self._open[asked] = _Batch(asked, [], [])
             if not self._queue:
                 asyncio.get_running_loop().call_soon(self._answer_next)
-            self._queue.append(group)
+            self._queue.append(batch)
         if len(body) > BATCH_BYTES and len(self._queue) + len(self._tasks) > SHORT_QUEUE:
             payload.forget()
-        group.riders.append(rider)
-        group.payloads.append(payload)
-        group.size += len(body)
-        if group.size > BATCH_BYTES or len(group.riders) == MOST_IN_A_BATCH:
+        batch.riders.append(rider)
+        batch.payloads.append(payload)
+        batch.size += len(body)
+        if batch.size > BATCH_BYTES or len(batch.riders) == MOST_IN_A_BATCH:
             del self._open[asked]
+
+    def _find_way(self, path: str, query: bytes, *headers: tuple[bytes, bytes]) -> Way | None:
+        scope = {"type": "http", "query_string": query, "headers": headers}
+        for route, lane in self._routes:
+            if match := route.path_regex.match(path):
+                request = Request(scope | {"path_params": match.groupdict()})
+                key = path, query, request.headers.get("accept")
+                with suppress(Problem):
+                    return Way(lane, route.path_format or path, request, Envelope(scope), key)
+        return None
 
     def _what_is_asked(self, way: Way, payload: Payload) -> Asked:
         key = way.key, way.lane.options_text(payload)
@@ -144,24 +164,24 @@ class Express:
 
     def _answer_next(self) -> None:
         """One batch to a turn of the event loop, so that a queue of them keeps no probe waiting."""
-        group = self._queue.popleft()
+        batch = self._queue.popleft()
         if self._queue:
             asyncio.get_running_loop().call_soon(self._answer_next)
-        if self._open.get(group.asked) is group:
-            del self._open[group.asked]
+        if self._open.get(batch.asked) is batch:
+            del self._open[batch.asked]
         try:
-            outcomes = self._answerer.at_once(group.asked, group.payloads)
+            outcomes = self._answerer.at_once(batch.asked, batch.payloads)
         except Exception:  # each meets it again alone, if it is that request's
-            outcomes = [None] * len(group.riders)
+            outcomes = [None] * len(batch.riders)
         if outcomes:
-            group.settle(outcomes)
+            batch.settle(outcomes)
         else:
-            self._tasks.add(task := asyncio.create_task(self._answer_later(group)))
+            self._tasks.add(task := asyncio.create_task(self._answer_later(batch)))
             task.add_done_callback(self._tasks.discard)
 
-    async def _answer_later(self, group: _Group) -> None:
+    async def _answer_later(self, batch: _Batch) -> None:
         try:
-            outcomes = await self._answerer.in_turn(group.asked, group.payloads)
+            outcomes = await self._answerer.in_turn(batch.asked, batch.payloads)
         except Exception:
-            outcomes = [None] * len(group.riders)
-        group.settle(outcomes)
+            outcomes = [None] * len(batch.riders)
+        batch.settle(outcomes)

@@ -7,11 +7,9 @@ from typing import Any, cast
 from fastapi import Response
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCycle
 
-from app.api.body import IN_MEMORY_BYTES
-from app.api.request_log import CLIENT_LEFT
-from app.api.service import Service
+from app.api.request_log import CLIENT_LEFT, RequestLog
 from app.api.wire.connection import Connection
-from app.api.wire.express import Express, Way
+from app.api.wire.express import HANDED_OVER, Express, Way
 from app.work.replies import Reply
 
 REPLY = STATUS_LINE[200] + b"%scontent-length: %d\r\nx-request-id: %s\r\n%s\r\n%s"
@@ -26,9 +24,7 @@ class ExpressConnection(Connection):
         super().__init__(*arguments, **options)
         state = cast(Any, self.app).state
         self._express: Express = state.express
-        service: Service = state.service
-        self._log = service.request_log
-        self._longest = min(IN_MEMORY_BYTES, service.settings.max_predict_bytes)
+        self._log: RequestLog = state.service.request_log
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         scope: Any = cycle.scope
@@ -37,11 +33,11 @@ class ExpressConnection(Connection):
         request_id = headers.pop(b"x-request-id", None)
         key = scope["method"], scope["path"], scope["query_string"], scope["http_version"], headers
         if key != self._head_key:
-            self._head_key, self._way = key, self._express.way_for(scope)
+            self._head_key, self._way = key, self._express.way_below_asgi(scope)
         is_held_up = cycle.waiting_for_100_continue or self.flow.write_paused
-        if self._way and 0 < length <= self._longest and cycle.more_body and not is_held_up:
+        if self._way and 0 < length <= self._express.longest and cycle.more_body and not is_held_up:
             self._current, self._is_gathering = cycle, True
-            self._ride = self._way.route, scope["path"], request_id, perf_counter()
+            self._ride = self._way.path, scope["path"], request_id, perf_counter()
         else:
             super()._start_asgi_task(cycle, app)
 
@@ -69,6 +65,7 @@ class ExpressConnection(Connection):
 
     def hand_over(self) -> None:
         self._is_gathering = False
+        self._current.scope[HANDED_OVER] = True  # type: ignore[literal-required]
         self._current.message_event.set()
         super()._start_asgi_task(self._current, self.app)
 

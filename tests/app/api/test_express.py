@@ -38,12 +38,18 @@ def models(client):
     ],
 )
 def test_the_lane_and_the_route_give_the_same_reply(server, client, path, request_):
-    def reply(**headers):
+    def reply(chunked=False, **headers):
         headers |= request_.get("headers", {}) | {"X-Request-Id": "same"}
-        response = client.post(path, **request_ | {"headers": headers})
+        request = client.build_request("POST", path, **request_ | {"headers": headers})
+        if chunked:  # which only the route answers
+            del request.headers["Content-Length"]
+            request.headers["Transfer-Encoding"] = "chunked"
+        response = client.send(request)
         return response.status_code, dict(response.headers) | {"date": ""}, response.content
 
-    assert reply() == reply() == reply(Origin=server.url)  # which only the route answers
+    by_route = reply(chunked=True)
+    assert reply() == reply() == reply(Origin=server.url) == by_route
+    assert reply(Expect="100-continue") == by_route  # which enters the lane through ASGI
 
 
 def test_each_request_of_a_connection_is_checked(client):
@@ -80,3 +86,19 @@ def test_a_body_that_comes_slowly_is_answered(server):
     time.sleep(0.7)  # past the lane's patience
     connection.sendall(sent[-9:])
     assert b'"predictions":[0]' in all_replies(connection)
+
+
+@pytest.mark.parametrize(("early", "pause"), [(9, 0.05), (0, 0.7)])
+def test_a_body_that_comes_late_through_asgi_is_answered(server, early, pause):
+    body = b'{"model": "express", "X": [[0, 1]]}'
+    head = post(body, b"Connection: close\r\nExpect: 100-continue\r\n").removesuffix(body)
+    connection = connect(server, head + body[:early])
+    time.sleep(pause)
+    connection.sendall(body[early:])
+    assert b'"predictions":[0]' in all_replies(connection)
+
+
+def test_a_page_of_another_site_is_refused_on_a_connection_that_was_let_in(server, client):
+    request = {"model": "express", "X": [[0, 1]]}
+    ok(client.post("/predict", json=request, headers={"Origin": server.url}))
+    problem(client.post("/predict", json=request, headers={"Origin": "http://example.com"}), 401)
