@@ -26,22 +26,18 @@ def for_numbers(recipe: Recipe, target: Target, cells: Array, encoding: Encoding
     y, shares = target.values / unit, target.shares()
     mean = float(y @ shares)
     spread = float(np.sqrt((y - mean) ** 2 @ shares))
-    log_link = (Tweedie if recipe.loss == "tweedie" else Poisson)(
-        mean * unit, min(max(spread / (mean or 1), 1e-3), 1.0)
-    )
-    if recipe.loss != "squared_error" and mean * unit > 0:
-        return log_link
     piled = recipe.amounts and lowest >= 0 and _piles_up(y, shares, mean, spread)
-    if (
-        piled
-        and recipe.bins
-        and "loss" not in recipe.pinned
-        and spread * unit > mean * unit / 2 > 0
-    ):
-        t = log_link.targets(target.values[:SAMPLE])
-        if not _adds_up(encoding, cells[:SAMPLE], t):
-            return log_link
-    return SquaredError(mean * unit, spread * unit, 0.0 if piled else -LARGEST)
+    plain = SquaredError(mean * unit, spread * unit, 0.0 if piled else -LARGEST)
+    if lowest < 0 or not plain.centre:
+        return plain
+    kind = Tweedie if recipe.loss == "tweedie" else Poisson
+    log_link = kind(plain.centre, min(max(spread / mean, 1e-3), 1.0))
+    if recipe.loss != "squared_error":
+        return log_link
+    if "loss" in recipe.pinned or not (piled and recipe.bins and spread > mean / 2):
+        return plain
+    t = log_link.targets(target.values[: min(SAMPLE, len(cells))])
+    return plain if _adds_up(encoding, cells[:SAMPLE], t) else log_link
 
 
 def _piles_up(y: Array, shares: Array, mean: float, spread: float) -> bool:
@@ -57,10 +53,8 @@ def _adds_up(encoding: Encoding, cells: Array, t: Array) -> bool:
     y = (target + 1) / 2
     z = np.log(y)
     for _ in range(5):  # Poisson regression, by Newton's method
-        b = np.linalg.solve(
-            X * y @ X.T + np.diag(0.01 * smooth.penalties), X @ (y * z + target - y)
-        )
-        z = (b @ X).clip(-10, 10)
+        curvature = X * y @ X.T + np.diag(0.01 * smooth.penalties)
+        z = (np.linalg.solve(curvature, X @ (y * z + target - y)) @ X).clip(-10, 10)
         y = np.exp(z)
     summed = np.maximum(t - residuals(smooth, t), 0)
     return bool(np.square(summed - t).sum() < CLEARLY_BETTER * np.square(y - t).sum())

@@ -60,8 +60,11 @@ def fit_stage(lesson: Lesson, encoding: Encoding, found: Sequence[IdColumn]) -> 
 
     lookups, inputs, helpful = [], [], []
     for (lookup, block), b, effects in zip(sparse, solved[1:], unseen[1:], strict=True):
-        size = np.sqrt(np.mean(effects**2)) + 1e-6
-        entries, seen = b.reshape(FOLDS, len(t), -1).mean(axis=0) / size, effects / size
+        mean = b.reshape(FOLDS, len(t), -1).mean(axis=0)
+        size = np.sqrt(np.mean(effects**2))
+        if size <= 0.02 * block.times(mean).std() + 1e-6:
+            continue  # its values do not recur between folds, so the network could not learn it
+        entries, seen = mean / size, effects / size
         if isinstance(block, Ids):  # the count tells how far to trust the effect
             counts = np.log1p(block.back(learnt > 0) * (block.penalties < NEVER)) / 3
             entries = np.vstack([entries, counts.mean(axis=0)])
@@ -74,8 +77,8 @@ def fit_stage(lesson: Lesson, encoding: Encoding, found: Sequence[IdColumn]) -> 
     if named := [ids for ids in found if not ids.holiday]:
         plain = _plain_inputs(encoding, table.values)
         for ids in named:
-            others = (x[:2] for k, x in zip(lookups, inputs, strict=True) if k.column != ids.column)
-            vectors += filter(None, [choose_vectors(ids, errors, np.vstack([plain, *others]))])
+            others = [x[:2] for k, x in zip(lookups, inputs, strict=True) if k.column != ids.column]
+            vectors += filter(None, [choose_vectors(ids, errors, np.vstack([plain, *others[:8]]))])
     return Stage(np.vstack([t[:0], *inputs]), tuple(lookups), tuple(vectors), tuple(helpful))
 
 

@@ -29,7 +29,7 @@ class BaseObjective(ABC):
 
     def levels(self, values: Array | Indices) -> Array:
         """Return what a linear model should fit in place of z, with a mean of 0."""
-        t = self.targets(values)
+        t = self.targets(values).clip(-1e3, 1e3)  # a row of little weight may lie far out
         return np.asarray(t - t.mean(axis=1, keepdims=True))
 
     @abstractmethod

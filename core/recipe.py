@@ -83,7 +83,7 @@ PRESETS: Mapping[str, Recipe] = MappingProxyType(
         ),
         "balanced": _BALANCED,
         "best": replace(
-            _BALANCED, hidden=(64,) * 4, epochs=28, weight_decay=0.2, members=10, folds=10
+            _BALANCED, hidden=(64,) * 4, epochs=28, weight_decay=0.25, members=10, folds=10
         ),
         "textbook": Recipe(),
     }

@@ -23,7 +23,7 @@ def starter(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
     (inputs,) = examples.inputs(sample[None]).dense
     targets = examples.targets(sample)
     directions = _unit_rows(inputs)
-    mean = targets.mean(axis=1, keepdims=True)
+    mean = np.average(targets, 1, examples.study.weights[sample], keepdims=True)
 
     def scales(fold: Fold) -> Array:
         """Heed the inputs that follow the target. Held-out rows would make noise look learnt."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 from numpy.random import Generator
@@ -64,19 +65,21 @@ def useless_texts(table: Table, target: Target, recipe: Recipe, seed: int) -> li
 def _find_ids(lesson: Lesson, encoding: Encoding) -> list[IdColumn]:
     """Categories are kept even if they show no effect, as they may still interact."""
     table, t, weights, _ = lesson
-    kinds, possible = [column.kind for column in table.columns], list(candidates(table))
-    if not possible and "date" not in kinds:
+    kinds, possible = [column.kind for column in table.columns], candidates(table)
+    first = list(islice(possible, 1))  # a wide table's are too many to hold at once
+    if not first and "date" not in kinds:
         return []
     errors = residuals(smooth_basis(encoding, table.values, t), t) * np.sqrt(weights)
-    found = [judged(ids, kinds[ids.column], t, errors) for ids in possible]
+    every = (judged(ids, kinds[ids.column], t, errors) for ids in chain(first, possible))
+    found = [ids for ids in every if ids.share or kinds[ids.column] == "category"]
     for j in encoding.dates.tolist():
         found += holidays(j, table.values[:, j], errors)
-    return [ids for ids in found if ids.share or kinds[ids.column] == "category"]
+    return found
 
 
 def _narrowed(objective: Objective, target: Target) -> Array:
     """Return what the linear stage fits. Of very many classes, that is a random projection."""
-    most = min(max(2**20 // len(target.values), 4), 48)
+    most = min(max(2**22 // len(target.values), 4), 48)
     if objective.outputs <= most:
         return objective.levels(target.values)
     projection = np.random.default_rng(0).standard_normal((most, objective.outputs), np.float32)

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import core
@@ -45,6 +47,14 @@ def test_an_id_may_act_only_through_another_column():
     ids, x = rng.integers(0, 200, 6000), rng.normal(size=6000)
     _, report = fit(with_ids(ids, x), core.Target(rng.normal(size=200)[ids] * x))
     assert report.metrics["r2"] > 0.8
+
+
+def test_an_id_that_stays_within_a_group_does_no_harm():
+    rng = np.random.default_rng(0)
+    ids, x = rng.integers(0, 300, 1500), rng.normal(size=1500)
+    y = rng.normal(size=300)[ids] + 2 * x
+    model, report = fit(table := with_ids(ids, x), core.Target(y, groups=ids))
+    assert (core.predict(model, table).values - y).std() < 1.05 * report.metrics["rmse"] < 1.2
 
 
 def test_holidays_are_learnt_for_years_to_come():
@@ -132,3 +142,28 @@ def test_text_is_useless_unless_it_helps_on_held_out_rows():
     target = replace(target, values=np.arange(300) % 2)
     assert core.useless_texts(both, target, core.recipe_for("fast"), 0) == [2]
     assert core.useless_texts(both, target, core.recipe_for("textbook"), 0) == [2, 3]
+
+
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 2**32),
+    rows=st.sampled_from([2, 5, 21, 200]),
+    classes=st.sampled_from([0, 0, 2, 60]),
+    gaps=st.sampled_from([0, 0.5, 1]),
+    size=st.sampled_from([1e-300, 1, 1e290]),
+    texts=st.lists(st.text(max_size=20), min_size=1, max_size=9),
+    kept=st.sets(st.integers(0, 3), min_size=1).map(sorted),
+)
+def test_any_ids_and_text_give_finite_answers(seed, rows, classes, gaps, size, texts, kept):
+    rng = np.random.default_rng(seed)
+    columns = [core.Column(kind, kind) for kind in ("number", "date", "text")]
+    columns.append(core.Column("id", "category", 40))
+    cells = rng.integers(0, [12, 1500, len(texts), 40], (rows, 4)) * [1.0, 86_400, 1, 1]
+    y = cells[:, 3] % classes if classes else size * np.exp(cells[:, 0] % 3 * cells[:, 3] / 9)
+    cells[rng.random(cells.shape) < gaps] = np.nan
+    table = core.Table(tuple(columns[j] for j in kept), cells[:, kept], texts)
+    target = core.Target(y, classes, rng.random(rows) ** 9 + 1e-30)
+    model, report = fit(table, target, network={"epochs": 2})
+    restored = core.from_arrays(core.to_arrays(model))
+    assert np.isfinite(core.predict(restored, table).answers).all()
+    assert sum(report.importance) == pytest.approx(1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.core.tables import reviews, sentences, shops
-from tests.samples import predict, problem, train
+from tests.samples import ok, predict, problem, train
 
 COLUMNS = ["shop", "postcode", "price", "hours"]
 
@@ -64,3 +64,17 @@ def test_text_is_needed_only_where_it_helps_and_is_not_stored(client, name):
     assert predict(client, name, asked)["predictions"] == [1, 0]
     assert b"great" not in client.get(f"/models/{name}/export").content
     assert problem(client.get(f"/models/{name}/export?format=onnx"), 422)["column"] == "review"
+
+
+def test_v2_serves_text_ids_and_exposure(client, name):
+    body = visits(name)
+    body["X"] = [
+        [*row, review] for row, review in zip(body["X"], reviews(1000)[0].texts, strict=True)
+    ]
+    body |= {"columns": [*COLUMNS, "review"], "types": {"review": "text"}}
+    train(client, body)
+    row, types = body["X"][0], ["BYTES", "INT64", "FP64", "FP64", "BYTES"]
+    cells = zip(body["columns"], types, [row[0], int(row[1]), *row[2:]], strict=True)
+    inputs = [{"name": n, "datatype": t, "shape": [1, 1], "data": [cell]} for n, t, cell in cells]
+    (output,) = ok(client.post(f"/v2/models/{name}/infer", json={"inputs": inputs}))["outputs"]
+    assert output["data"] == pytest.approx(predict(client, name, [row])["predictions"])
