@@ -134,7 +134,7 @@ class _Reading:
             if isinstance(reply.body, bytes):
                 self._outcomes[place] = reply
                 if question.predicts:
-                    log.add_prediction(question.name, len(rows.table.values), reply.warnings)
+                    log.add_prediction(question.name, rows.height, reply.warnings)
         return self._outcomes
 
 

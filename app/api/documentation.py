@@ -5,13 +5,14 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel, Field
 
+from app.api.gateway import PROBLEM_JSON
 from app.store.description import Warnings
 from app.store.ledger import Job
 from app.store.metrics import Metrics
 from app.store.registry import Version
 from app.tables.schema import Label
 from app.work.options import Options
-from app.work.replies import XLSX
+from app.work.replies import BINARY, JSON, XLSX
 
 REFERENCE = "#/components/schemas/{model}"
 CELL = {"type": ["number", "string", "boolean", "null"]}
@@ -33,7 +34,7 @@ CELL_FIELDS = {
     "X_test": ROWS | {"description": "Rows to predict as soon as the model is trained."},
 }
 JSON_TEXT = ("network", "types", "gaps", "class_weight")
-FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
+FILE = {"type": "string", "format": "binary", "contentMediaType": BINARY}
 UPLOAD = {"schema": {"type": "object", "properties": {"file": FILE}, "required": ["file"]}}
 FILE_TYPES = (
     "text/csv",
@@ -105,19 +106,19 @@ def errors(media_type: str, body: type[BaseModel]) -> dict[int | str, dict[str, 
     }
 
 
-PROBLEMS = errors("application/problem+json", ProblemDetails)
+PROBLEMS = errors(PROBLEM_JSON, ProblemDetails)
 
 
 def json_body(model: type[BaseModel], examples: dict[str, Any]) -> dict[str, Any]:
     shown = {title: {"value": body} for title, body in examples.items()}
-    content = {"application/json": {"schema": schema_of(model), "examples": shown}}
+    content = {JSON: {"schema": schema_of(model), "examples": shown}}
     return {"required": True, "content": content}
 
 
 def takes_table(options: type[Options], examples: dict[str, Any]) -> dict[str, Any]:
     """A JSON body with the options in it, or a file with the options in the query."""
     content = json_body(options, examples)["content"]
-    schema = content["application/json"]["schema"]
+    schema = content[JSON]["schema"]
     schema.pop("required", None)  # the query may give them
     names = [name for name in CELL_FIELDS if name.removesuffix("_train") in options.cell_fields]
     schema["properties"] = {name: CELL_FIELDS[name] for name in names} | schema["properties"]

@@ -13,7 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.api.access import Access
 from app.api.request_log import CLIENT_LEFT, RequestLog
 from app.errors import Problem, Unavailable, fault
+from app.work.replies import JSON
 
+PROBLEM_JSON = "application/problem+json"
 METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 
 
@@ -28,8 +30,8 @@ def problem_response(
     if route_path(scope).startswith("/v2"):
         status = 400 if problem["status"] == 422 else problem["status"]
         body = orjson.dumps({"error": problem["detail"]})
-        return Response(body, status, headers, "application/json")
-    return Response(orjson.dumps(problem), problem["status"], headers, "application/problem+json")
+        return Response(body, status, headers, JSON)
+    return Response(orjson.dumps(problem), problem["status"], headers, PROBLEM_JSON)
 
 
 class Gateway:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from app.api import body
 from app.api.documentation import FILE, json_body, takes_file
-from app.api.service import ModelName, Services
+from app.api.service import ModelName, PageSize, Services
 from app.errors import BadInput, Conflict, NotFound
 from app.store import deleting
 from app.store.blobs import in_parallel
@@ -20,13 +20,12 @@ from app.store.review import Candidate, Review
 from app.work import transfer
 from app.work.options import ImportOptions, Promotion, VersionNumber
 from app.work.payload import Payload, validate
+from app.work.replies import BINARY
 
 router = APIRouter(prefix="/models", tags=["Models"])
 
 FILES_AT_ONCE = 4  # each is read whole
-BINARY = "application/octet-stream"
 WhichVersion = Annotated[VersionNumber | None, Query(description="By default, the live one.")]
-PageSize = Annotated[int, Query(ge=1, le=1000)]
 
 
 class Listed(Summary, Place):
@@ -79,7 +78,7 @@ def list_versions(
 ) -> VersionList:
     """A name's versions in brief, the newest first, each with a check of its file."""
     index = service.registry.index(name)
-    index.find(index.shown)
+    index.check_exists()
 
     def checked(number: int) -> CheckedVersion:
         facts = dict(index.versions[number], version=number, live=number == index.live)

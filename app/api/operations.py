@@ -11,19 +11,21 @@ from app.api.service import Services
 
 router = APIRouter(tags=["Operations"])
 
+HEALTHY = {"status": "ok", "version": __version__}
+
 
 @router.get("/health")
 @router.get("/health/live")
 async def liveness() -> dict[str, str]:
     """The process answers, and so do the models that it has loaded."""
-    return {"status": "ok", "version": __version__}
+    return HEALTHY
 
 
 @router.get("/health/ready")
 def readiness(service: Services) -> dict[str, str]:
     """The store answers too; 503 when it does not."""
     service.check_store()
-    return {"status": "ok", "version": __version__}
+    return HEALTHY
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

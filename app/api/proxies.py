@@ -23,4 +23,4 @@ def without_final_slash(request: Request) -> Response:
     """Starlette's own redirect would name the scheme and host that the proxy used."""
     name = request.scope["raw_path"].split(b"/")[-2].decode()
     query = request.scope["query_string"].decode(errors="replace")
-    return RedirectResponse(f"../{name}" + f"?{query}" * bool(query))
+    return RedirectResponse(f"../{name}?{query}" if query else f"../{name}")

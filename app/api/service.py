@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Query, Request
 
 from app.api.asking import Answerer
 from app.api.request_log import RequestLog
@@ -19,10 +19,8 @@ from app.store.blobs import MARKER, open_blobs
 from app.store.cache import ModelCache
 from app.store.ledger import Ledger
 from app.store.registry import Registry
-from app.work.options import NAME_PATTERN, Options
-from app.work.payload import Payload
-
-Chosen = TypeVar("Chosen", bound=Options)
+from app.work.options import NAME_PATTERN
+from app.work.payload import Chosen, Payload
 
 STORE_THREADS = 64
 
@@ -67,3 +65,4 @@ async def service_of(request: Request) -> Service:
 
 Services = Annotated[Service, Depends(service_of)]
 ModelName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["xor"])]
+PageSize = Annotated[int, Query(ge=1, le=1000)]

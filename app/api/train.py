@@ -6,19 +6,20 @@ from itertools import islice
 from typing import Annotated
 
 import orjson
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from app.api import body
 from app.api.documentation import JobReply, TrainReply, takes_table
 from app.api.proxies import prefix
-from app.api.service import Service, Services
+from app.api.service import PageSize, Service, Services
 from app.errors import BadInput, Problem
 from app.store.description import Description
 from app.store.ledger import Job
 from app.work.options import TrainOptions
 from app.work.payload import Payload
+from app.work.replies import JSON
 
 router = APIRouter(tags=["Training"])
 
@@ -86,7 +87,7 @@ async def train(request: Request, service: Services) -> Response:
     if isinstance(result, Problem):
         raise result
     location = f"{prefix(request)}/models/{job.model}"
-    return Response(result, 201, {"Location": location}, "application/json")
+    return Response(result, 201, {"Location": location}, JSON)
 
 
 async def _try_out(
@@ -96,11 +97,11 @@ async def _try_out(
         raise BadInput("invalid_option", "With `store` false there is no job, so you must `wait`.")
     with closing(payload):
         reply = await body.while_connected(request, service.jobs.try_out(payload, options))
-    return Response(reply, media_type="application/json")
+    return Response(reply, media_type=JSON)
 
 
 @router.get("/jobs")
-def list_jobs(service: Services, limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> JobList:
+def list_jobs(service: Services, limit: PageSize = 100) -> JobList:
     """The newest jobs first, without their results."""
     return JobList(jobs=list(islice(service.ledger.newest_first(), limit)))
 
@@ -121,4 +122,4 @@ def _job_response(request: Request, service: Service, job: Job, status: int = 20
     result = orjson.Fragment(service.ledger.result(job) or b"null")
     content = orjson.dumps(job.model_dump() | {"result": result})
     location = f"{prefix(request)}/jobs/{job.id}"
-    return Response(content, status, {"Location": location}, "application/json")
+    return Response(content, status, {"Location": location}, JSON)

@@ -17,6 +17,7 @@ from app.store.modelfile import Loaded
 from app.work import inference, tensors
 from app.work.options import ModelVersion, Options
 from app.work.payload import Payload, validate
+from app.work.replies import JSON
 
 Endpoint = TypeVar("Endpoint")
 
@@ -25,9 +26,7 @@ class Error(BaseModel):
     error: str
 
 
-router = APIRouter(
-    prefix="/v2", tags=["Open Inference Protocol"], responses=errors("application/json", Error)
-)
+router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=errors(JSON, Error))
 
 TENSOR = {"name": "X", "datatype": "FP32", "shape": [2, 2], "data": [0, 1, 1, 1]}
 EXAMPLES = {"XOR": {"inputs": [TENSOR]}}

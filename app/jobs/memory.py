@@ -33,7 +33,8 @@ class MemoryWatch:
         used = self._used[pid] = memory_of(pid)
         if used > self.cap:
             raise self.breach()
-        if sum(everyone := list(self._used.values())) > self._room and used == max(everyone):
+        everyone = list(self._used.values())  # other threads change it
+        if sum(everyone) > self._room and used == max(everyone):
             raise Busy(
                 "memory_busy",
                 f"The requests under way need more than the {self._room // MIB:,} MiB of memory "

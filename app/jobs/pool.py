@@ -135,7 +135,8 @@ class _Process:
         if not self.pid:
             return Unavailable("worker_died", "No worker process could be started. Try again.")
         self._process.join(1)
-        was_killed = (status := self._process.exitcode) == -signal.SIGKILL
+        status = self._process.exitcode
+        was_killed = status == -signal.SIGKILL
         if status in OUT_OF_MEMORY or (was_killed and kernel_kills() != earlier_kills):
             return self._memory.breach()
         fate = "was killed" if was_killed else f"died with status {status}"

@@ -46,7 +46,7 @@ class JobQueue:
         self._settings, self._ledger, self._models = settings, ledger, models
         self._runner = open_runner(settings, memory)
         self._places = asyncio.Semaphore(settings.job_slots + settings.max_queued_jobs)
-        self._runs: dict[str, tuple[Lifecycle, Ending]] = {}
+        self._admitted: dict[str, tuple[Lifecycle, Ending]] = {}
 
     async def submit(self, payload: Payload, options: TrainOptions) -> tuple[Job, Ending]:
         """Admit a training, which owns the payload from then on."""
@@ -57,9 +57,9 @@ class JobQueue:
         except BaseException:
             self._places.release()
             raise
-        run = Lifecycle(job, self._ledger, self._models.registry)
-        ending = asyncio.create_task(self._see_through(run, payload, options))
-        self._runs[job.id] = run, ending
+        lifecycle = Lifecycle(job, self._ledger, self._models.registry)
+        ending = asyncio.create_task(self._see_through(lifecycle, payload, options))
+        self._admitted[job.id] = lifecycle, ending
         return job, ending
 
     async def try_out(self, payload: Payload, options: TrainOptions) -> bytes:
@@ -75,12 +75,13 @@ class JobQueue:
 
     async def cancel(self, id: str) -> Job:
         job = await asyncio.to_thread(self._ledger.advance, id, status="cancelled")
-        if id in self._runs:
-            self._runs[id][0].wake.set()
+        if id in self._admitted:
+            lifecycle, _ = self._admitted[id]
+            lifecycle.wake.set()
         return job
 
     async def close(self) -> None:
-        if endings := [ending for _, ending in self._runs.values() if ending.cancel()]:
+        if endings := [ending for _, ending in self._admitted.values() if ending.cancel()]:
             await asyncio.wait(endings, timeout=1)
         await self._runner.close()
 
@@ -89,23 +90,28 @@ class JobQueue:
             raise Busy("queue_full", "The job queue is full (max_queued_jobs). Try again shortly.")
         await self._places.acquire()
 
-    async def _train(self, run: Lifecycle, payload: Payload, options: TrainOptions) -> Outcome:
-        settings, registry, others = self._settings, self._models.registry, len(self._runs) - 1
-        idle_cores = max(1, settings.cores // settings.workers - others)
-        live = await asyncio.to_thread(lambda: registry.live(registry.index(run.job.model)))
+    async def _train(
+        self, lifecycle: Lifecycle, payload: Payload, options: TrainOptions
+    ) -> Outcome:
+        settings, registry = self._settings, self._models.registry
+        other_jobs = len(self._admitted) - 1
+        idle_cores = max(1, settings.cores // settings.workers - other_jobs)
+        live = await asyncio.to_thread(lambda: registry.live(registry.index(lifecycle.job.model)))
         return await self._runner.run(
-            train, payload, options, live, settings.limits, idle_cores, report=run.report
+            train, payload, options, live, settings.limits, idle_cores, report=lifecycle.report
         )
 
     async def _see_through(
-        self, run: Lifecycle, payload: Payload, options: TrainOptions
+        self, lifecycle: Lifecycle, payload: Payload, options: TrainOptions
     ) -> bytes | Problem:
-        training = self._train(run, payload, options)
-        with closing(payload), presence.attending(run.job.id):
-            result = await run.complete(training, options.promote)
-        del self._runs[run.job.id]
+        training = self._train(lifecycle, payload, options)
+        with closing(payload), presence.attending(lifecycle.job.id):
+            result = await lifecycle.complete(training, options.promote)
+        del self._admitted[lifecycle.job.id]
         self._places.release()
         with suppress(Problem):
-            await self._models.index(run.job.model)  # so that the reply's version answers at once
+            await self._models.index(
+                lifecycle.job.model
+            )  # so that the reply's version answers at once
             await asyncio.to_thread(self._ledger.prune, self._settings.job_history)
         return result

@@ -9,16 +9,17 @@ def delete(
 ) -> None:
     with ledger.blobs.making_room():
         index = registry.index(name)
-        (remaining := index.model_copy()).drop(version, keep_model)  # refuses before any loss
+        remaining = index.model_copy()
+        remaining.drop(version, keep_model)  # refuses before any loss
         jobs = [job for job in ledger.newest_first() if job.model == name]
-        cancelled = [
-            ledger.advance(job.id, status="cancelled") for job in jobs if not (version or job.ended)
-        ]
+        unfinished = [] if version else [job for job in jobs if not job.ended]
+        for job in unfinished:
+            ledger.advance(job.id, status="cancelled")
         # The jobs go first, so that a crash leaves a model that can still be deleted.
         for job in jobs:
             is_orphan = not version or (job.ended and not remaining.versions)
             if is_orphan or ledger.version_of(job) == version:
                 ledger.forget(job)
         registry.delete(name, version, keep_model)
-    if not cancelled:
-        index.find(index.shown)  # there may have been no such model
+    if not unfinished:
+        index.check_exists()

@@ -45,10 +45,13 @@ class Index(BaseModel):
     last_deleted: int = 0  # numbers up to this one belonged to the deleted model
     history: list[Switch] = []
 
-    def find(self, version: int | None) -> int:
-        """The version asked for, or the live one."""
+    def check_exists(self) -> None:
         if not self.versions:
             raise NotFound("unknown_model", f"There is no model {self.name!r}. See GET /models.")
+
+    def find(self, version: int | None) -> int:
+        """The version asked for, or the live one."""
+        self.check_exists()
         if (found := version or self.live) is None:
             raise NotFound(
                 "no_live_version",
@@ -86,7 +89,7 @@ class Index(BaseModel):
             if keep_model and is_last:
                 detail = f"Version {version} is the last of {self.name!r}. Delete the model itself."
                 raise Conflict("version_is_last", detail)
-        self.versions = {n: kept for n, kept in self.versions.items() if version not in (n, None)}
+        self.versions = {n: kept for n, kept in self.versions.items() if version and n != version}
         if not self.versions:
             self.live, self.last_deleted, self.history = None, self.last_reserved, []
 

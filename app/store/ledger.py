@@ -50,10 +50,10 @@ class Ledger:
     blobs: Blobs
 
     def add(self, job: Job) -> None:
-        self.blobs.put(f"jobs/{job.id}", job.model_dump_json().encode())
+        self.blobs.put(_key(job.id), job.model_dump_json().encode())
 
     def get(self, id: str) -> Job:
-        job = _parse(id, self.blobs.get(f"jobs/{id}"))
+        job = _parse(id, self.blobs.get(_key(id)))
         is_silent = not job.ended and time.time() - job.updated > DEAD_AFTER
         return self.end(id, SERVER_LOST) if is_silent and not presence.is_attended(id) else job
 
@@ -74,17 +74,17 @@ class Ledger:
     def end(self, id: str, result: bytes | Problem) -> Job:
         if isinstance(result, Problem):
             return self.advance(id, status="failed", error=result.to_json())
-        self.blobs.put(f"results/{id}", result)
+        self.blobs.put(_result_key(id), result)
         job = self.advance(id, status="succeeded")
         if job.forgotten or job.status != "succeeded":
-            self.blobs.delete(f"results/{id}")
+            self.blobs.delete(_result_key(id))
         return job
 
     def forget(self, job: Job) -> None:
         """Keep only how a job ended, and nothing that came from its table."""
         with suppress(NotFound):
             self._change(job.id, lambda job: job.model_copy(update={"forgotten": True}))
-        self.blobs.delete(f"results/{job.id}")
+        self.blobs.delete(_result_key(job.id))
 
     def version_of(self, job: Job) -> int | None:
         # Store format 1 has the number only in the result.
@@ -93,13 +93,13 @@ class Ledger:
         return None
 
     def result(self, job: Job) -> bytes | None:
-        return self.blobs.get(f"results/{job.id}") if job.status == "succeeded" else None
+        return self.blobs.get(_result_key(job.id)) if job.status == "succeeded" else None
 
     def prune(self, keep: int) -> None:
         for id in self.blobs.names("jobs")[:-keep]:
             if not (job := self._find(id)) or job.ended:
-                self.blobs.delete(f"results/{id}")
-                self.blobs.delete(f"jobs/{id}")
+                self.blobs.delete(_result_key(id))
+                self.blobs.delete(_key(id))
 
     def _find(self, id: str) -> Job | None:
         with suppress(NotFound):
@@ -108,7 +108,8 @@ class Ledger:
 
     def _change(self, id: str, edit: Callable[[Job], Job]) -> Job:
         def edited(data: bytes | None) -> bytes:
-            if (job := edit(_parse(id, data))).forgotten:
+            job = edit(_parse(id, data))
+            if job.forgotten:
                 job.curve = []
                 if job.error:
                     job.error = problem_json(
@@ -116,7 +117,7 @@ class Ledger:
                     )
             return job.model_dump_json().encode()
 
-        return _parse(id, self.blobs.update(f"jobs/{id}", edited))
+        return _parse(id, self.blobs.update(_key(id), edited))
 
 
 def _parse(id: str, data: bytes | None) -> Job:
@@ -124,3 +125,11 @@ def _parse(id: str, data: bytes | None) -> Job:
         return Job.model_validate_json(data or b"")
     except ValidationError:
         raise NotFound("unknown_job", f"There is no job {id!r}. See GET /jobs.") from None
+
+
+def _key(id: str) -> str:
+    return f"jobs/{id}"
+
+
+def _result_key(id: str) -> str:
+    return f"results/{id}"

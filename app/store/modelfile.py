@@ -42,6 +42,11 @@ class Trained:
         least = min(LEANED_ON, 1 / len(self.importance))
         return [at for at, share in enumerate(self.importance) if share >= least]
 
+    @property
+    def answer_width(self) -> int:
+        """How many numbers answer for a row: a probability for each class, or else one."""
+        return len(self.schema.classes) if self.schema.classes else 1
+
     def profile_for(self, purpose: str) -> Profile:
         if self.model.profile is None:
             raise BadInput(

@@ -12,16 +12,18 @@ from pathlib import Path
 
 @contextmanager
 def attending(job_id: str) -> Iterator[None]:
+    path = _path(job_id)
     with ExitStack() as cleanup:
         with suppress(OSError):  # a job can do with heartbeats alone
-            file = cleanup.enter_context((path := _path(job_id)).open("x"))
+            file = cleanup.enter_context(path.open("x"))
             cleanup.callback(path.unlink, missing_ok=True)
             fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
 def is_attended(job_id: str) -> bool:
-    with suppress(OSError), (path := _path(job_id)).open() as file:
+    path = _path(job_id)
+    with suppress(OSError), path.open() as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -11,7 +11,7 @@ from app.tables.schema import Feature, Label
 from app.work.answers import Answers, Output
 from app.work.options import DriftOptions
 from app.work.predicting import Rows, Survey
-from app.work.replies import Reply, to_json
+from app.work.replies import Reply, shown, to_json
 from core.drift import Change, drift
 from core.histograms import Histograms
 from core.profile import answer_table
@@ -21,8 +21,8 @@ from core.table import UNSEEN
 class Drift(Survey):
     def __init__(self, loaded: Loaded, options: DriftOptions) -> None:
         self.profile = loaded.trained.profile_for("`drift`")
-        width = len(loaded.trained.schema.classes or [None])
-        self.answered = Output([""] * width, lambda predicted: predicted.prediction.answers)
+        names = [""] * loaded.trained.answer_width
+        self.answered = Output(names, lambda predicted: predicted.prediction.answers)
         super().__init__(loaded, options, self.answered)
 
     def reply(self, rows: Rows, answers: Answers) -> Reply:
@@ -42,14 +42,12 @@ class Drift(Survey):
             "training": {"typical": _typical_answer(schema.classes, of_answers.before)},
             "now": {"typical": _typical_answer(schema.classes, of_answers.now)},
         }
-        report = {
-            "model": self.name,
-            "version": self.version,
-            "rows": len(rows.table.values),
+        report = self.heading | {
+            "rows": rows.height,
             "drifted": any(each["drifted"] for each in [*columns, predictions]),
             "columns": columns,
             "predictions": predictions,
-            "warnings": [notice.to_json() for notice in rows.warnings],
+            "warnings": shown(rows.warnings),
         }
         return Reply(to_json(report))
 

@@ -1,7 +1,6 @@
 """`effects`: the mean answer as one column goes through its values."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from app.work.options import EffectsOptions
 from app.work.outputs import plain_fields
 from app.work.payload import Payload
 from app.work.predicting import Rows, Survey
-from app.work.replies import CSV, Reply, to_json
+from app.work.replies import CSV, Reply, shown, to_json
 from core.explanation import what_if
 from core.table import Array
 
@@ -38,7 +37,7 @@ class Effects(Survey):
         def swapped(predicted: Predicted) -> Array:
             return what_if(predicted.model, predicted.table, position, self.values)
 
-        width = len(schema.classes or [None])
+        width = loaded.trained.answer_width
         cells = len(self.values) * (len(schema.used) + width)
         self.most_rows = min(MOST_ROWS, MOST_CELLS // cells)
         self.swapped = Output([""] * len(self.values) * width, swapped, passes=len(self.values))
@@ -46,22 +45,22 @@ class Effects(Survey):
 
     def read(self, payload: Payload, limits: Limits) -> Rows:
         rows = super().read(payload, limits)
-        if (height := len(rows.table.values)) > self.most_rows:
-            sample = np.random.default_rng(0).choice(height, self.most_rows, replace=False)
+        if rows.height > self.most_rows:
+            sample = np.random.default_rng(0).choice(rows.height, self.most_rows, replace=False)
             rows.table = rows.table.take(sample)
         return rows
 
     def reply(self, rows: Rows, answers: Answers) -> Reply:
-        schema, height = self.trained.schema, len(rows.table.values)
+        schema, height = self.trained.schema, rows.height
         shares = (np.divide(part, height, dtype=float) for part in answers.parts(self.swapped))
         means = np.sum([share.sum(axis=0) for share in shares], axis=0)
         values = [kinds.spell(self.feature, value) for value in self.values.tolist()]
-        warnings = [notice.to_json() for notice in rows.warnings]
         if self.media_type == CSV:
-            names = plain_fields(self.trained)["probabilities"].columns if schema.classes else None
-            body = write_columns(["value", *(names or ["mean"])], [values, means])
-            return Reply(body, CSV, self.headers(warnings))
-        reply: dict[str, Any] = {"model": self.name, "version": self.version, "rows": height}
+            probabilities = plain_fields(self.trained).get("probabilities")
+            names = probabilities.columns if probabilities else ["mean"]
+            body = write_columns(["value", *names], [values, means])
+            return Reply(body, CSV, self.headers(rows.warnings))
+        reply = self.heading | {"rows": height}
         reply |= {"column": self.feature.name, "type": self.feature.kind, "values": values}
         if not schema.classes:
             reply["mean"] = means[:, 0].tolist()
@@ -71,7 +70,7 @@ class Effects(Survey):
                 positive = self.trained.description.positive_index
                 reply["positive"] = schema.classes[positive]
                 reply["mean"] = means[:, positive].tolist()
-        return Reply(to_json(reply | {"warnings": warnings}))
+        return Reply(to_json(reply | {"warnings": shown(rows.warnings)}))
 
 
 def _position(names: Sequence[str], name: str) -> int:

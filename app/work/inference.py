@@ -17,7 +17,7 @@ from app.work.answers import Answers
 from app.work.outputs import outputs_in, plain_fields
 from app.work.payload import Payload
 from app.work.predicting import Question, Rows, warnings_of
-from app.work.replies import Reply, gathered, json_in_parts, to_json
+from app.work.replies import BINARY, Reply, gathered, json_in_parts, shown, to_json
 from app.work.tensors import (
     DTYPES,
     HEADER_LENGTH,
@@ -77,7 +77,7 @@ class Infer(Question[Tensors]):
         asked = {output.name: output.parameters for output in request.outputs or ()}
         for name, parameters in (asked or dict.fromkeys(self.datatypes, NO_PARAMETERS)).items():
             datatype, shape, parts = self._tensor(name, parameters.classification, answers)
-            shape.insert(0, rows.sheet.height)
+            shape.insert(0, rows.height)
             tensor: dict[str, Any] = {"name": name, "datatype": datatype, "shape": shape}
             binary = parameters.binary_data
             if request.parameters.binary_data_output if binary is None else binary:
@@ -96,12 +96,11 @@ class Infer(Question[Tensors]):
         }
         if request.id is not None:
             reply["id"] = request.id
-        notices = warnings_of(self.trained, rows, answers)
-        if warnings := [notice.to_json() for notice in notices]:
-            reply["parameters"] = {"warnings": to_json(warnings).decode()}  # values must be scalars
+        if warnings := warnings_of(self.trained, rows, answers):
+            reply["parameters"] = {"warnings": to_json(shown(warnings)).decode()}  # scalars only
         header = json_in_parts(reply, iter)
         if not blobs:
-            return Reply(gathered(header), warnings=notices)
+            return Reply(gathered(header), warnings=warnings)
         # The length comes first, so outputs that stay JSON beside binary ones cannot stream.
         if not isinstance(whole := gathered(header, MAX_MIXED_JSON), bytes):
             raise BadInput(
@@ -111,7 +110,7 @@ class Infer(Question[Tensors]):
             )
         lengths = {HEADER_LENGTH: str(len(whole))}
         body = gathered(chain([whole], *blobs))
-        return Reply(body, "application/octet-stream", lengths, notices)
+        return Reply(body, BINARY, lengths, warnings)
 
     def _tensor(
         self, name: str, class_count: int, answers: Answers
@@ -131,7 +130,7 @@ class Infer(Question[Tensors]):
 
         if class_count:
             return "BYTES", [min(class_count, len(classes))], likeliest
-        return datatype, [len(classes)] * (name == "probabilities"), flat
+        return datatype, [len(classes)] if name == "probabilities" else [], flat
 
 
 def _to_bytes(flat: Values) -> bytes:

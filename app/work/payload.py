@@ -14,6 +14,7 @@ from app.errors import BadInput
 from app.limits import MIB, Limits
 from app.tables.formats.json_rows import invalid_json
 from app.work.options import Options, TableOptions
+from app.work.replies import BINARY
 
 Model = TypeVar("Model", bound=BaseModel)
 Chosen = TypeVar("Chosen", bound=Options)
@@ -29,7 +30,7 @@ CONTAINERS = (simdjson.Array, simdjson.Object)
 @dataclass(slots=True)
 class Payload:
     body: bytes | IO[bytes]  # a large body waits in a temporary file
-    media_type: str = "application/octet-stream"
+    media_type: str = BINARY
     charset: str | None = None
     filename: str | None = None
     query: Mapping[str, str | list[str]] = field(default_factory=dict)

@@ -21,7 +21,7 @@ from app.work.notices import notices_of
 from app.work.options import EvaluateOptions, PredictOptions, SurveyOptions
 from app.work.outputs import fields_for, outputs_in
 from app.work.payload import Payload
-from app.work.replies import CSV, JSON, XLSX, Reply, answers_as_json, gathered, to_json
+from app.work.replies import CSV, JSON, XLSX, Reply, answers_as_json, gathered, shown, to_json
 from core import Notice
 
 FIXED_COLUMNS = 50  # a prediction costs about as much as so many columns more than it has
@@ -35,6 +35,10 @@ class Rows:
     sheet: tables.Sheet
     table: core.Table
     warnings: list[Notice]
+
+    @property
+    def height(self) -> int:
+        return len(self.table.values)
 
 
 Read = TypeVar("Read", bound=Rows)
@@ -51,6 +55,7 @@ class Question(ABC, Generic[Read]):
 
     def __init__(self, loaded: Loaded, outputs: Sequence[Output]) -> None:
         self.name, self.version, self.trained = loaded.name, loaded.version, loaded.trained
+        self.heading: dict[str, Any] = {"model": self.name, "version": self.version}
         self.outputs = outputs
         self.rows_in_a_piece = rows_in_a_piece(outputs)
         self.passes = 1 + sum(output.passes for output in outputs)  # for each row
@@ -62,12 +67,12 @@ class Question(ABC, Generic[Read]):
     @abstractmethod
     def reply(self, rows: Read, answers: Answers) -> Reply: ...
 
-    def headers(self, warnings: list[dict[str, Any]]) -> dict[str, str]:
+    def headers(self, warnings: Sequence[Notice]) -> dict[str, str]:
         """What a reply that is a file has no place for."""
         return {
             "Moonfit-Model": self.name,
             "Moonfit-Version": str(self.version),
-            "Moonfit-Warnings": _header_of(warnings),
+            "Moonfit-Warnings": _header_of(shown(warnings)),
         }
 
 
@@ -84,9 +89,9 @@ def answer(
     payload.close()
     reply = question.reply(rows, in_pieces(question.trained.model, question.outputs, rows.table))
     if isinstance(reply.body, bytes):
-        send((reply, len(rows.table.values)))
+        send((reply, rows.height))
         return
-    send((reply._replace(body=iter(())), len(rows.table.values)))
+    send((reply._replace(body=iter(())), rows.height))
     for piece in reply.body:
         send(piece)
 
@@ -98,9 +103,9 @@ class Predict(Question[Rows]):
             detail = f"`{option}` is for replies that are files: send `Accept: text/csv`."
             raise BadInput("invalid_option", detail)
         self.options, self.media_type = options, media_type
-        self.fields = {"model": loaded.name, "version": loaded.version}
-        self.fields |= fields_for(loaded.trained, options)
-        super().__init__(loaded, outputs_in(self.fields))
+        fields = fields_for(loaded.trained, options)
+        super().__init__(loaded, outputs_in(fields))
+        self.fields = self.heading | fields
         self.names = [name for output in self.outputs for name in output.columns]
 
     def read(self, payload: Payload, limits: Limits) -> Rows:
@@ -113,21 +118,20 @@ class Predict(Question[Rows]):
         return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
 
     def reply(self, rows: Rows, answers: Answers) -> Reply:
-        sheet, notices = rows.sheet, warnings_of(self.trained, rows, answers)
-        warnings = [notice.to_json() for notice in notices]
+        sheet, warnings = rows.sheet, warnings_of(self.trained, rows, answers)
         if self.media_type == JSON:
-            document = self.fields | {"warnings": warnings}
+            document = self.fields | {"warnings": shown(warnings)}
             if sheet.origin.skipped:
                 document["rows"] = sheet.lines
-            return Reply(answers_as_json(document, answers), JSON, None, notices)
+            return Reply(answers_as_json(document, answers), JSON, None, warnings)
         kept = kept_columns(sheet, self.options.keep or (), self.names)
         pieces = ([piece[output] for output in self.outputs] for piece in answers.pieces)
         if self.media_type == XLSX:
             body = write_excel(sheet, kept, self.names, pieces)
-            return Reply(body, XLSX, self.headers(warnings), notices)
+            return Reply(body, XLSX, self.headers(warnings), warnings)
         style = Style.like(sheet) if self.options.spreadsheet else Style()
         lines = write_csv(sheet, kept, self.names, pieces, style)
-        return Reply(gathered(lines), CSV, self.headers(warnings), notices)
+        return Reply(gathered(lines), CSV, self.headers(warnings), warnings)
 
 
 @dataclass(slots=True)
@@ -164,13 +168,11 @@ class Evaluate(Question[Labelled]):
         target = replace(rows.target, positive=about.positive_index)
         given = np.concatenate(list(answers.parts(self.scored)))
         metrics = core.measure(given, target, self.options.threshold)
-        scored = {
-            "model": self.name,
-            "version": self.version,
-            "rows": len(rows.table.values),
+        scored = self.heading | {
+            "rows": rows.height,
             "classes": self.trained.schema.classes,
             "metrics": with_labels(metrics, about.classes, about.positive),
-            "warnings": [notice.to_json() for notice in warnings_of(self.trained, rows, answers)],
+            "warnings": shown(warnings_of(self.trained, rows, answers)),
         }
         return Reply(to_json(scored))
 
@@ -191,7 +193,7 @@ class Survey(Question[Rows]):
 
 
 def warnings_of(trained: Trained, rows: Rows, answers: Answers) -> list[Notice]:
-    return rows.warnings + notices_of(trained, answers, len(rows.table.values))
+    return rows.warnings + notices_of(trained, answers, rows.height)
 
 
 def _check_explainable(sheet: tables.Sheet, trained: Trained, limits: Limits) -> None:

@@ -13,7 +13,7 @@ from core import Notice
 
 Body = bytes | Iterator[bytes]
 
-JSON, CSV = "application/json", "text/csv"
+JSON, CSV, BINARY = "application/json", "text/csv", "application/octet-stream"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 HOLE = b"\0"  # which JSON text never holds
 
@@ -29,6 +29,10 @@ def to_json(value: Any, default: Callable[[Any], Any] | None = None) -> bytes:
     return orjson.dumps(
         value, default, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS
     )
+
+
+def shown(warnings: Iterable[Notice]) -> list[dict[str, Any]]:
+    return [notice.to_json() for notice in warnings]
 
 
 def answers_as_json(document: Any, answers: Answers) -> Body:
@@ -52,7 +56,8 @@ def json_in_parts(document: Any, parts_of: Callable[[Any], Iterable[Values]]) ->
     yield first
     for item, following in zip(lists, others, strict=True):
         for count, part in enumerate(parts_of(item)):
-            yield b"," * bool(count) + to_json(part, np.ascontiguousarray)[1:-1]
+            items = to_json(part, np.ascontiguousarray)[1:-1]
+            yield b"," + items if count else items
         yield following
 
 

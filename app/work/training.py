@@ -123,8 +123,9 @@ def _test_rows(payload: Payload, schema: tables.Schema, limits: Limits) -> Rows 
 
 def _check_test_size(height: int, schema: tables.Schema, limits: Limits) -> None:
     """These answers are kept with the job, so they cannot stream."""
-    labels = [len(repr(label).encode()) for label in schema.classes or [0]]
-    if (size := height * (max(labels) + NUMBER_BYTES * len(labels))) > limits.max_test_bytes:
+    label_bytes = [len(repr(label).encode()) for label in schema.classes or [0]]
+    size = height * (max(label_bytes) + NUMBER_BYTES * len(label_bytes))
+    if size > limits.max_test_bytes:
         raise BadInput(
             "too_many_test_rows",
             f"The answers may take {size:,} bytes, past the limit of {limits.max_test_bytes:,} "
