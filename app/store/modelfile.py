@@ -102,8 +102,8 @@ def _unpack(data: bytes) -> Trained:
             raise ValueError("members are stored uncompressed")
         metadata = orjson.loads(archive[METADATA])
         arrays = {key: archive[key] for key in archive if key != METADATA}
-    if not all(array.dtype.isnative for array in arrays.values()):
-        raise ValueError("an array has a foreign byte order")
+    if not all(array.dtype.isnative and array.itemsize for array in arrays.values()):
+        raise ValueError("an array has a foreign byte order, or countless items of no size")
     schema, model = Schema.from_json(metadata["schema"]), core.from_arrays(arrays)
     expected, found = (
         [(column.name, column.kind, column.categories) for column in part.columns]
