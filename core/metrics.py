@@ -80,20 +80,20 @@ def _of_classes(
 def _tally(scores: Array, cases: Mask, shares: Array) -> tuple[Array, Array]:
     """Return the weight of the cases and of the other rows at each score, highest first."""
     _, rank = np.unique(-scores, return_inverse=True)
-    return np.asarray(np.bincount(rank, shares * cases)), np.asarray(
-        np.bincount(rank, shares * ~cases)
-    )
+    of_cases, of_others = np.bincount(rank, shares * cases), np.bincount(rank, shares * ~cases)
+    return np.asarray(of_cases), np.asarray(of_others)
 
 
 def _auc(cases: Array, others: Array) -> float:
     """The chance that a case outscores another row, a tie counting half."""
-    return float(others @ (cases.cumsum() - cases / 2) / (cases.sum() * others.sum()))
+    chance = others @ (cases.cumsum() - cases / 2) / (cases.sum() * others.sum())
+    return float(chance.clip(max=1))  # rounding can carry a perfect score past 1
 
 
 def _average_precision(cases: Array, others: Array) -> float:
     """The mean, over the cases, of the precision at the cut that just catches each."""
     precision = cases.cumsum() / (cases + others).cumsum()
-    return float(np.nansum(cases * precision) / cases.sum())
+    return float((np.nansum(cases * precision) / cases.sum()).clip(max=1))
 
 
 def _thresholds(scores: Array, cases: Mask, shares: Array) -> list[Metrics]:

@@ -110,3 +110,12 @@ def test_the_cuts_tell_apart_the_cases_of_a_class_that_is_never_likely():
     recalls = [1] + [cut["recall"] for cut in cuts]
     assert len(cuts) <= 25
     assert -0.15 < np.diff(recalls).min() <= np.diff(recalls).max() <= 0
+
+
+def test_a_perfect_ranking_scores_no_more_than_one():
+    for rows in range(4, 60):
+        scores = np.linspace(0, 1, rows)
+        target = core.Target((scores > 0.7).astype(int), 2, None, positive=1)
+        metrics = core.measure(np.column_stack([1 - scores, scores]), target)
+        assert 1 - 1e-12 < metrics["auc"] <= 1
+        assert 1 - 1e-12 < metrics["average_precision"] <= 1
