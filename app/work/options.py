@@ -30,6 +30,10 @@ def _from_json_text(value: Any) -> Any:
         raise ValueError('it must be a JSON object, such as {"key": "value"}') from None
 
 
+def _from_list_text(value: Any) -> Any:
+    return value.strip("[]").split(",") if isinstance(value, str) else value
+
+
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 VersionNumber = Annotated[int, Field(ge=1, le=10**9)]
 # A query gives a list by repeating its key, and an object as JSON text.
@@ -42,14 +46,16 @@ Promote = Annotated[
     Field(description="Left out, it goes live unless it would break callers, or is worse."),
 ]
 OnBadCells = Annotated[
-    BadCells, Field(description="With gap, a cell that cannot be read counts as one.")
+    BadCells, Field(description="With `gap`, a cell that cannot be read is a gap.")
 ]
 Weight = Annotated[float, Field(ge=0, le=1e12)]
 Threshold = Annotated[
     float | None,
     Field(ge=0, le=1, description="Predicts `positive` wherever its probability is at least this."),
 ]
-Shares = Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(max_length=99), OneOrMore]
+Share = Annotated[float, Field(gt=0, lt=1)]
+# No share has a comma in it, so a query may also list them as `0.5,0.95` or `[0.5, 0.95]`.
+Shares = Annotated[list[Share], Field(max_length=99), OneOrMore, BeforeValidator(_from_list_text)]
 
 
 class Strict(BaseModel):
@@ -117,9 +123,9 @@ class ModelVersion(Strict):
 class PredictOptions(TableOptions, ModelVersion):
     cell_fields = ("X",)
 
-    coverage: float | None = Field(None, gt=0, lt=1, description="Adds regression intervals.")
+    coverage: Share | None = Field(None, description="Adds regression intervals.")
     quantiles: Shares | None = Field(
-        None, description="Adds the numbers that a regression's truth stays below so often."
+        None, description="Adds a regression's quantiles at these shares, such as 0.5 and 0.95."
     )
     threshold: Threshold = None
     bad_cells: OnBadCells = "refuse"

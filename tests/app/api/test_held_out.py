@@ -207,6 +207,9 @@ def test_quantiles_and_intervals_lean_as_the_errors_do(client):
     )
     one = ok(client.post("/predict", params=query | {"quantiles": 0.5}, json={"X": asked[0]}))
     assert one["quantiles"] == [[pytest.approx(quantiles[0, 0])]]
+    for listed in ("0.5,0.95", "[0.5, 0.95]"):
+        two = client.post("/predict", params=query | {"quantiles": listed}, json={"X": asked[0]})
+        assert ok(two)["quantiles"] == [pytest.approx(quantiles[0, ::2])]
     problem(client.post("/predict", json={"model": name, "X": asked[0], "quantiles": [1]}), 422)
 
 
