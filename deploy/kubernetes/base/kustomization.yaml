@@ -11,4 +11,4 @@ configMapGenerator:
       - MOONFIT_STORE=s3://your-bucket/moonfit
       - AWS_REGION=us-east-1
       # For a store other than Amazon's:
-      # - AWS_ENDPOINT=https://s3.example.com
+      # - AWS_ENDPOINT_URL=https://s3.example.com
