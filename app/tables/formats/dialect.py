@@ -36,9 +36,13 @@ class Dialect(NamedTuple):
             return "."
         return proven_decimal(map(amount, islice(chain.from_iterable(self.sample), 500)))
 
-    def merit(self) -> tuple[int, bool, int]:
+    def merit(self) -> tuple[int, bool, int, bool, int]:
         fitting = sum(len(row) == self.width for row in self.sample)
-        return self.heading.matches, 2 * fitting >= len(self.sample), self.width
+        # Decimal commas may part every row as evenly as semicolons do. But they do not part the
+        # header, and they leave cells such as `5;2`.
+        lines = fitting + bool(self.heading.names) if self.width > 1 else 0
+        numeric = bool(lines and self.sample) and all(map(amount, self.sample[0][:20]))
+        return self.heading.matches, 2 * fitting >= len(self.sample), lines, numeric, self.width
 
 
 def find_dialect(data: bytes, hints: Hints) -> Dialect:

@@ -276,6 +276,16 @@ def test_columns_tells_what_was_decided_and_agrees_with_train(service):
     )
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize("top", [[], [["a", "b"]], [["Report"], ["a", "b"]]], ids=len)
+@pytest.mark.parametrize("last", ["", ",0"])
+def test_decimal_commas_are_no_separators_before_a_target_is_chosen(service, separator, top, last):
+    file = csv([*top, ["1,5", f"9{last}"], ["7,25", f"4{last}"], ["3,5", f"6{last}"]], separator)
+    found = service.send("/columns", file).json()
+    assert found["separator"] == separator
+    assert found["first_rows"] == [[1.5, 9], [7.25, 4], [3.5, 6]]
+
+
 def test_columns_heeds_gaps_before_a_target_is_chosen(service):
     found = service.send("/columns", csv([HEADER, *ROWS]), gaps={"region": ["West"]}).json()
     assert (found["features"][0]["distinct"], found["features"][0]["empty"]) == (3, 4)
