@@ -26,6 +26,8 @@ def launch(server, tmp_path):
     def start(*arguments, url=server.url, env=None, **streams):
         command = [MOONFIT, *arguments, "--url", url]
         settings = {"env": environment() | (env or {}), "cwd": tmp_path, "text": True}
+        # A shell's background job, as the tests may be, inherits an ignored Ctrl-C.
+        settings["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         processes.append(subprocess.Popen(command, **settings, **PIPES | streams))
         return processes[-1]
 

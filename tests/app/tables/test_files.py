@@ -6,9 +6,9 @@ import io
 import json
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from uuid import UUID
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from app.tables.formats.delimited import SMALL_BYTES
@@ -248,13 +248,19 @@ def test_csv_replies_say_where_each_row_stood_and_run_no_formula(service):
         (time(10, 30), {}, "10:30:00"),
         ("Köln", {"use_dictionary": False, "column_encoding": {"a.b": "DELTA_BYTE_ARRAY"}}, "Köln"),
         (b"\xff\x00k", {}, "\\xff\x00k"),
-        (UUID("ab" * 16), {}, "ab" * 16),
     ],
-    ids=["int96", "duration", "time", "delta", "bytes", "uuid"],
+    ids=["int96", "duration", "time", "delta", "bytes"],
 )
 def test_a_parquet_cell_loses_nothing(service, cell, options, read):
     file = as_parquet([{"a.b": cell, "a": [1]}, {"a.b": None, "a": None}], **options)
     assert service.send("/columns", file).json()["first_rows"] == [[read, None], [None, None]]
+
+
+def test_a_parquet_uuid_is_its_digits(service):
+    pq.write_table(
+        pa.table({"id": pa.array([b"\xab" * 16, None], pa.uuid())}), file := io.BytesIO()
+    )
+    assert service.send("/columns", file.getvalue()).json()["first_rows"] == [["ab" * 16], [None]]
 
 
 def test_a_time_of_day_in_a_workbook_is_one(service):
