@@ -1,1 +1,1 @@
-"""Below ASGI: connections and their bounds, and the express lane for small predictions."""
+"""Below the routes: connections and their bounds, and the express lane for small predictions."""

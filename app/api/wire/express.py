@@ -35,6 +35,7 @@ BATCH_BYTES = 2**14  # of bodies; past this, another forward pass wastes nothing
 MOST_IN_A_BATCH = 64
 SHORT_QUEUE = 16  # batches
 MOST_REMEMBERED, LONGEST_REMEMBERED = 256, 2**14  # sets of options, and the bytes of one
+LONGEST_REMEMBERED_QUERY = 2**10  # once parsed, it may weigh fifty times as much
 
 
 class Lane(NamedTuple):
@@ -96,28 +97,29 @@ class Express:
         self.longest = min(IN_MEMORY_BYTES, service.settings.max_predict_bytes)  # of bodies
         self._access, self._answerer = access, service.answerer
         self._has_cors = bool(service.settings.cors_origins)
-        self._way = lru_cache(MOST_REMEMBERED)(self._find_way)
+        self._remembered_way = lru_cache(MOST_REMEMBERED)(self._find_way)
         self._asked: dict[tuple[Any, bytes], Asked] = {}
         self._open: dict[Asked, _Batch] = {}
         self._queue = deque[_Batch]()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def way_for(self, scope: Scope) -> Way | None:
-        if scope["method"] != "POST":
-            return None
+        """The way for a POST that has been let in."""
         headers = [header for header in scope["headers"] if header[0] in DECIDING_HEADERS]
-        return self._way(route_path(scope), scope["query_string"], *headers)
+        query = scope["query_string"]
+        find = self._remembered_way if len(query) <= LONGEST_REMEMBERED_QUERY else self._find_way
+        return find(route_path(scope), query, *headers)
 
     def way_below_asgi(self, scope: Scope) -> Way | None:
         """The way for a request that no middleware would refuse, and to which CORS adds nothing."""
         headers = dict(scope["headers"])
-        if (self._has_cors and b"origin" in headers) or not (way := self.way_for(scope)):
+        if scope["method"] != "POST" or (self._has_cors and b"origin" in headers):
             return None
         try:
             self._access.check(scope, route_path(scope), headers)
         except Problem:
             return None
-        return way
+        return self.way_for(scope)
 
     def add(self, rider: Rider, way: Way, body: bytes) -> None:
         """Join the batch of those that ask the same in this turn of the event loop."""

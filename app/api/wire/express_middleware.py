@@ -32,7 +32,7 @@ class ExpressMiddleware:
         await self._app(scope, _starting_with(first, receive) if first else receive, send)
 
     def _way_for(self, scope: Scope) -> Way | None:
-        if scope["type"] != "http" or HANDED_OVER in scope:
+        if scope.get("method") != "POST" or HANDED_OVER in scope:
             return None
         length = int(dict(scope["headers"]).get(b"content-length", 0))
         return self._express.way_for(scope) if 0 < length <= self._express.longest else None
