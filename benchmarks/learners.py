@@ -64,6 +64,8 @@ def sklearn_mlp(split, seed):
 
 
 def light_gbm(split, seed):
+    if len(split.texts) == split.X.shape[1]:  # it reads no text
+        return None
     kind = lightgbm.LGBMClassifier if split.classes else lightgbm.LGBMRegressor
     return _estimator(
         kind(n_jobs=1, random_state=seed, verbose=-1),
