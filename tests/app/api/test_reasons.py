@@ -46,7 +46,7 @@ def orders(count, seed):
 
 
 def trained(client, name, label):
-    rows, parts = orders(600, 0)
+    rows, parts = orders(1200, 0)
     y = label(sum(parts.values())).tolist()
     options = {"preset": "fast", "types": {"note": "text"}}
     return train(client, {"name": name, "X": rows, "y": y} | options)["model"]
@@ -217,7 +217,7 @@ def test_a_model_of_format_1_asks_to_be_trained_again(client, name):
 
 def test_the_model_file_holds_no_sentence_of_the_table(client, price):
     file = client.get(f"/models/{price}/export").content
-    notes = [row["note"] for row in orders(600, 0)[0]]
+    notes = [row["note"] for row in orders(1200, 0)[0]]
     assert not any(note.encode(code) in file for note in notes for code in ("utf-8", "utf-32-le"))
 
 
