@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_limits
 import core
 from benchmarks import learners, public_tables
 from benchmarks.service import print_table
-from core.drift import drift
-from core.profile import answer_table
+from core.remembering.drift import drift
+from core.remembering.profile import answer_table
 
 # Each has numbers and categories, and no column so sparse that Evidently refuses a sample of it.
 TABLES = "credit_data", "Computers", "diamonds", "hpc_data"

@@ -26,7 +26,7 @@ from app import tables
 from app.limits import Limits
 from app.work.options import TrainOptions
 from benchmarks.service import print_table, running, watched
-from core.encoding import encode, extremes, fit_encoding
+from core.inputs.encoding import encode, extremes, fit_encoding
 from tests.samples import ok
 
 CSV = {"Content-Type": "text/csv"}

@@ -4,12 +4,12 @@ from core.arrays import from_arrays, to_arrays
 from core.classify import train
 from core.fitting import fit
 from core.intervals import intervals, quantiles
-from core.metrics import decide, measure
+from core.judging.metrics import decide, measure
+from core.judging.report import Report
 from core.model import Model, Prediction, cost, predict
 from core.notices import FitError, Notice
 from core.recipe import PRESETS, Activation, Init, Loss, Optimizer, Preset, Recipe, recipe_for
-from core.report import Report
-from core.studying import useless_texts
+from core.studying.study import useless_texts
 from core.table import Column, Table, Target, join
 
 __all__ = [

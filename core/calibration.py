@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from core.encoding import unit_of
+from core.inputs.encoding import unit_of
 from core.table import Array, Indices
 
 MOST_BANDS = 16

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.model import Model, Prediction, predict
-from core.profile import mean_of
+from core.remembering.profile import mean_of
 from core.table import Array, Indices, Table
 
 CELLS_AT_ONCE = 2**18

@@ -6,18 +6,18 @@ from time import monotonic
 
 import numpy as np
 
-from core.ensemble import OnProgress
-from core.held_out import own_rows, with_errors
-from core.later_rows import meet_later_rows
-from core.learning import Allowance
-from core.memory import remember
+from core.judging.held_out import own_rows, with_errors
+from core.judging.later_rows import meet_later_rows
+from core.judging.new_ids import meet_new_ids
+from core.judging.report import Report, report
+from core.judging.teacher import Teacher
+from core.learning.ensemble import OnProgress
+from core.learning.learn import Allowance
 from core.model import Model, predict
-from core.new_ids import meet_new_ids
-from core.profile import fit_profile
 from core.recipe import Recipe
-from core.report import Report, report
+from core.remembering.memory import remember
+from core.remembering.profile import fit_profile
 from core.table import Table, Target
-from core.teacher import Teacher
 
 TRIAL_EFFORT = 0.25  # for later rows and new ids together, where the model's own training costs 1
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.calibration import Errors
-from core.encoding import Encoding, encode, standardise, within_range
-from core.memory import Memory
+from core.inputs.encoding import Encoding, encode, standardise, within_range
 from core.network import Network, outputs
 from core.objectives import Objective
-from core.profile import Profile
 from core.recipe import Activation
+from core.remembering.memory import Memory
+from core.remembering.profile import Profile
 from core.table import LARGEST, Array, Column, Indices, Mask, Table
 
 CHUNK_SIGNALS = 2**18  # rows are answered in chunks that stay in the processor's cache

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from core.encoding import unit_of
+from core.inputs.encoding import unit_of
 from core.network import sigmoid
 from core.notices import FitError
 from core.recipe import Loss

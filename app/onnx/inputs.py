@@ -1,4 +1,4 @@
-"""From raw cells to the network's inputs, as `core.encoding` has it."""
+"""From raw cells to the network's inputs, as `core.inputs.encoding` has it."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -9,8 +9,8 @@ import core
 from app.onnx.graph import DOUBLE, FLOAT, INT64, STRING, Graph
 from app.tables.cells.spelling import text
 from app.tables.schema import Feature
-from core.dates import CYCLE, DAY, PARTS, calendar
-from core.encoding import GAP, Encoding
+from core.inputs.dates import CYCLE, DAY, PARTS, calendar
+from core.inputs.encoding import GAP, Encoding
 from core.table import UNSEEN, Array
 
 WHOLE_FLOATS = 2**24  # single precision holds every whole number up to this

@@ -7,7 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
 
 from app.tables.schema import Label
-from core.held_out import Split
+from core.judging.held_out import Split
 
 Score = float | None
 OfPositive = Annotated[Score, Field(description="Of `positive`, among two classes.")]

@@ -11,8 +11,8 @@ import numpy as np
 from app.store.modelfile import Trained
 from app.tables.cells.spelling import quote
 from app.tables.training.inputs import CONSTANT, EMPTY
-from core.comparison import Evidence, leap, rescaling, restores
-from core.drift import too_many_gaps
+from core.judging.comparison import Evidence, leap, rescaling, restores
+from core.remembering.drift import too_many_gaps
 from core.table import Array, Table
 
 MOST_COPIES = 0.15  # as a share of the rows, beyond those that chance explains

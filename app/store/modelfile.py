@@ -15,7 +15,7 @@ import core
 from app.errors import BadInput
 from app.store.description import Description
 from app.tables import Schema
-from core.profile import Profile
+from core.remembering.profile import Profile
 
 FORMAT = 2
 SEAL = re.compile(rb"moonfit format (\d{1,9}) sha256 ([0-9a-f]{64})\Z")

@@ -11,7 +11,7 @@ from app.store.metrics import Scores
 from app.store.mishaps import find_mishap
 from app.store.modelfile import Trained
 from app.tables import succession
-from core.comparison import Evidence, compare
+from core.judging.comparison import Evidence, compare
 
 # The least share of the live version's rows that a table may have, and not look cut off.
 LEAST_OF_SAME_ROWS, LEAST_OF_FRESH_ROWS = 2 / 3, 1 / 4

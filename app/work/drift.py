@@ -12,9 +12,9 @@ from app.work.answers import Answers, Output
 from app.work.options import DriftOptions
 from app.work.predicting import Rows, Survey
 from app.work.replies import Reply, shown, to_json
-from core.drift import Change, drift
-from core.histograms import Histograms
-from core.profile import answer_table
+from core.remembering.drift import Change, drift
+from core.remembering.histograms import Histograms
+from core.remembering.profile import answer_table
 from core.table import UNSEEN
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from app.store.modelfile import Trained
 from app.work.answers import Answers
 from core import Notice
-from core.drift import too_many_gaps
+from core.remembering.drift import too_many_gaps
 
 MOST_OF_A_KIND = 10
 

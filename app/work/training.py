@@ -24,7 +24,7 @@ from app.work.outputs import outputs_in, plain_fields
 from app.work.payload import Payload
 from app.work.predicting import Rows, warnings_of
 from app.work.replies import json_in_parts
-from core.comparison import gather
+from core.judging.comparison import gather
 
 OnProgress = Callable[[float, Curve], None]
 

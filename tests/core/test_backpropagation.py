@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from core.learning.optimizers import Adam, Muon, Sgd
 from core.network import VECTOR_WIDTH, Inputs, Layout, dropout_mask, forward, initialise, outputs
 from core.objectives import Logistic, OneSigmoid, Poisson, Sigmoids, Softmax, SquaredError, Tweedie
-from core.optimizers import Adam, Muon, Sgd
 
 OBJECTIVES = [Logistic(), Softmax(3), SquaredError(1, 2), OneSigmoid(), Sigmoids(3)]
 OBJECTIVES += [Poisson(2, 0.1), Tweedie(2, 0.1)]

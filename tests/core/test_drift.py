@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from core.drift import drift, too_many_gaps
-from core.profile import answer_table, fit_profile
+from core.remembering.drift import drift, too_many_gaps
+from core.remembering.profile import answer_table, fit_profile
 from core.table import UNSEEN, Column, Table
 
 DRAWS = {

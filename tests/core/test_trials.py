@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import core
-from core.new_ids import groups_of
+from core.judging.new_ids import groups_of
 from core.table import Key
 from tests.core.tables import fit, mixed, numbers
 

@@ -13,8 +13,8 @@ from app.tables.training.find_ids import find_ids
 from app.tables.training.find_time import find_time
 from app.tables.training.inputs import infer
 from app.tables.training.roles import ColumnOptions, Roles
-from core.memory import fingerprints
-from core.new_ids import groups_of
+from core.judging.new_ids import groups_of
+from core.remembering.memory import fingerprints
 from core.table import Indices, Key, Kind, Table, Target
 
 FEWEST_TO_SEARCH = 100  # rows; of fewer, too few would be left to score

@@ -1,0 +1,81 @@
+"""How a model fares on rows later than those it learnt from, and the wider intervals they need."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.random import Generator
+
+from core.calibration import Errors
+from core.judging.held_out import HeldOut
+from core.judging.teacher import Teacher
+from core.judging.trials import try_out
+from core.model import Horizon, Model
+from core.table import Array, Indices, Key, Mask, Table, Target
+
+CUTS = (6 / 8, 7 / 8)  # shares of the rows, by time; one odd season would mislead a single cut
+CUTS_WITH_TEXT = (5 / 6,)  # each cut reads every text anew, which costs more than its network
+COVERAGE = 0.9  # at which the drift is measured
+
+
+def meet_later_rows(
+    model: Model, table: Table, target: Target, times: Key, teacher: Teacher, effort: float
+) -> tuple[Model, HeldOut | None]:
+    shares = CUTS_WITH_TEXT if any(column.kind == "text" for column in table.columns) else CUTS
+    divisions = list(_divisions(times.values, shares, target.groups, teacher.rng))
+    effort *= len(shares) / len(CUTS)
+    later = try_out("time", times.name, divisions, table, target, teacher, effort)
+    if later is None or model.errors is None:
+        return model, later
+    misses = target.values[later.rows] - later.answers
+    needed = _needed(model.errors, model.errors, later.answers, misses)
+    if model.newcomers and (errors := model.newcomers.model.errors):
+        ids = table.values[:, model.newcomers.column]
+        new = np.ones(len(misses), bool)
+        for learnt, scored in divisions:
+            new &= ~(scored[later.rows] & np.isin(ids[later.rows], ids[learnt]))
+        needed[new] = _needed(errors, model.errors, later.answers[new], misses[new])
+    drift = model.errors.spread(float(np.quantile(needed, COVERAGE)))
+    return _with_drift(model, times, drift), later
+
+
+def _divisions(
+    times: Array, shares: Sequence[float], groups: Indices | None, rng: Generator
+) -> Iterator[tuple[Mask, Mask]]:
+    """Yield the rows before each cut, and those up to the next. Equal times stay together."""
+    known = times[~np.isnan(times)]
+    second = known.min(where=known > known.min(), initial=known.max())
+    cuts = np.unique(np.maximum(np.quantile(known, shares, method="higher"), second))
+    for cut, end in pairwise([*cuts, np.inf]):
+        earlier, later = times < cut, (cut <= times) & (times < end)
+        if groups is not None:  # of those that go on past the cut, a third are kept unseen
+            unseen = rng.permutation(groups.max() + 1)[groups] % 3 == 0
+            later &= unseen | ~np.isin(groups, groups[earlier])
+            earlier &= ~np.isin(groups, groups[later])
+        yield earlier, later
+
+
+@np.errstate(all="ignore")
+def _needed(errors: Errors, usual: Errors, answers: Array, misses: Array) -> Array:
+    """Return how much drift, in spreads of the usual errors, would just cover each miss."""
+    shares = [0.5 - COVERAGE / 2, 0.5, 0.5 + COVERAGE / 2]
+    low, middle, high = errors.at(answers, shares).T
+    spread = usual.spread(1).at(answers, shares[-1:])[:, 0]
+    miss, reach = (
+        (misses - middle) / spread,
+        (np.where(misses > middle, high, low) - middle) / spread,
+    )
+    return np.asarray(np.sqrt(np.nan_to_num(miss**2 - reach**2).clip(0, 1e12)))
+
+
+def _with_drift(model: Model, times: Key, drift: Errors) -> Model:
+    if model.newcomers:
+        theirs = _with_drift(model.newcomers.model, times, drift)
+        model = replace(model, newcomers=model.newcomers._replace(model=theirs))
+    assert model.errors is not None
+    errors, names = model.errors.plus(drift), [column.name for column in model.columns]
+    if times.name not in names:  # a model that is not told the time takes every row for a later one
+        return replace(model, errors=errors)
+    last = float(np.nanmax(times.values))
+    return replace(model, horizon=Horizon(names.index(times.name), last, errors))

@@ -1,0 +1,36 @@
+"""Tables with several rows for each patient or customer, who is either known or new."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.judging.held_out import HeldOut, own_rows, with_errors
+from core.judging.teacher import Teacher
+from core.judging.trials import try_out
+from core.model import Model, Newcomers, blanked
+from core.table import Indices, Key, Table, Target
+
+
+def meet_new_ids(
+    model: Model, table: Table, target: Target, ids: Key, teacher: Teacher, effort: float
+) -> tuple[Model, HeldOut | None]:
+    """Measure the kind of id, known or new, that the model's own held-out rows did not have.
+
+    A model that held rows out at random has learnt to tell people by any column that is theirs,
+    such as an income. It takes a stranger for one of them, so strangers get a model of their own.
+    """
+    if target.groups is not None:
+        scored = teacher.rng.random(len(target.values)) < 0.2
+        return model, try_out("random", None, [(~scored, scored)], table, target, teacher, effort)
+    column = [each.name for each in table.columns].index(ids.name)
+    grouped = replace(target, groups=groups_of(ids))
+    learnt = teacher.in_brief(blanked(table, column), grouped, effort)
+    held, known = own_rows(learnt, grouped), np.unique(ids.values[~np.isnan(ids.values)])
+    newcomers = Newcomers(column, known, with_errors(learnt.model, held, target))
+    return replace(model, newcomers=newcomers), held
+
+
+def groups_of(ids: Key) -> Indices:
+    """Number the ids. A row without one is a group of its own."""
+    _, groups = np.unique(ids.values, return_inverse=True)
+    return np.where(np.isnan(ids.values), len(groups) + np.arange(len(groups)), groups)

@@ -1,0 +1,127 @@
+"""What a training tells about its model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from core.inputs.encoding import unit_of
+from core.judging.diagnosis import diagnose
+from core.judging.held_out import HeldOut
+from core.judging.metrics import Metrics, measure, surprise
+from core.learning.ensemble import Curve
+from core.learning.learn import Learnt
+from core.notices import Notice
+from core.recipe import OPTIONS
+from core.table import Array, Target
+
+CONSTANT = Notice("constant_target", "The target is constant, so the model always answers it.")
+HURRIED = Notice("time_limit", "Training was shortened to fit time_limit; more time may do better.")
+NO_BETTER = Notice(
+    "no_better_than_baseline",
+    "The model is no better than the baseline, which ignores the columns."
+    " There may be too few rows, or nothing in the columns that tells of the target.",
+)
+NO_LATER_ROWS = Notice(
+    "time_not_measured", "No later rows could be held out, so the metrics may be too good."
+)
+SAMPLE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Every value but `held_out` is ready for JSON."""
+
+    metrics: Metrics
+    other_metrics: list[Metrics]  # of other ways to hold rows out
+    baseline: Metrics  # of always answering the class frequencies, or the mean
+    beats_baseline: bool
+    curve: Curve
+    network: dict[str, Any]  # the options as they were really used
+    importance: list[float]
+    sample: list[list[float]] | None  # some [actual, predicted] pairs of a regression
+    warnings: list[Notice]
+    held_out: HeldOut  # by the model's own members, each row by one
+
+
+def report(learnt: Learnt, target: Target, own: HeldOut, trials: Sequence[HeldOut]) -> Report:
+    """The metrics are those of later rows where there are any, as such rows come next."""
+    first, *others = sorted([own, *trials], key=lambda held: held.split != "time")
+    truth = target.take(first.rows)
+    baseline = {k: v for k, v in measure(first.guesses, truth).items() if not isinstance(v, list)}
+    beats_baseline = _beats_baseline(first, own, target)
+    warnings = [CONSTANT]
+    if target.classes or np.any(target.values != target.values[0]):
+        losses = [point["loss"] for point in learnt.curve]
+        warnings = diagnose(losses, learnt.recipe, _beats_baseline(own, own, target))
+        warnings += [NO_BETTER] * (not beats_baseline) + [HURRIED] * learnt.hurried
+        warnings += [NO_LATER_ROWS] * (target.times is not None and first.split != "time")
+    some = slice(None, None, len(first.rows) // SAMPLE or 1)
+    pairs = None if target.classes else np.c_[truth.values[some], first.answers[some]][:SAMPLE]
+    return Report(
+        _metrics(first, target),
+        [_metrics(held, target) for held in others],
+        baseline,
+        beats_baseline,
+        learnt.curve[1:],
+        {name: getattr(learnt.recipe, name) for name in OPTIONS}
+        | {"hidden": list(learnt.recipe.hidden)},
+        learnt.importance.tolist(),
+        None if pairs is None else pairs.tolist(),
+        warnings,
+        own,
+    )
+
+
+def _metrics(held: HeldOut, target: Target) -> Metrics:
+    if held.split is None:
+        how: Metrics = {"measured_on": "training", "split": None, "split_column": None}
+    else:
+        how = {"measured_on": "validation", "split": held.split, "split_column": held.column}
+    return how | measure(held.answers, target.take(held.rows))
+
+
+def _beats_baseline(held: HeldOut, own: HeldOut, target: Target) -> bool:
+    """Whether the gain on these rows is more than luck.
+
+    Later rows may show none for being few, or for one odd season. So they overrule the model's
+    `own` held-out rows only if they fall clearly short of those, and neither half shows a gain.
+    """
+    (gain, noise), (own_gain, _) = _gain(held, target), _gain(own, target)
+    if gain > _luck(held):
+        return True
+    if held is own or not target.times or own_gain <= _luck(own):
+        return False
+    halves = map(held.take, np.array_split(target.times.values[held.rows].argsort(), 2))
+    return own_gain < gain + 2 * noise or any(_gain(h, target)[0] > _luck(h) for h in halves)
+
+
+def _luck(held: HeldOut) -> float:
+    """The gain that so few rows can show by chance."""
+    return min(max(8 / len(held.rows), 0.01), 0.25)
+
+
+def _gain(held: HeldOut, target: Target) -> tuple[float, float]:
+    """Return the share of the baseline's log loss or RMSE that is saved, and its standard error."""
+    truth = target.take(held.rows)
+    shares, (losses, guessed) = truth.shares(), _losses(held, truth)
+    if not (whole := shares @ guessed):
+        return 0.0, 0.0
+    ratio = shares @ losses / whole
+    noise = np.linalg.norm(shares * (losses - ratio * guessed)) / whole
+    power = 1 if target.classes else 0.5
+    return float(1 - ratio**power), float((ratio + noise) ** power - ratio**power)
+
+
+def _losses(held: HeldOut, truth: Target) -> tuple[Array, Array]:
+    """Return each row's loss, for the model and for the baseline."""
+    if not truth.classes:
+        unit = unit_of(float(np.abs([held.answers, held.guesses, truth.values]).max()))
+        y = truth.values / unit
+        return (held.answers / unit - y) ** 2, (held.guesses / unit - y) ** 2
+    probabilities, actual = held.answers, truth.values.astype(np.intp)
+    if truth.class_weights is not None:  # the shift that they were asked to make is no fault
+        probabilities = probabilities / truth.class_weights
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return surprise(probabilities, actual), surprise(held.guesses, actual)

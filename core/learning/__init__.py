@@ -1,0 +1,1 @@
+"""From a studied table to a trained network."""

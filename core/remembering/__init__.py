@@ -1,0 +1,1 @@
+"""What a model keeps of its table, and what that tells of new rows."""

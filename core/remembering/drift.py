@@ -1,0 +1,115 @@
+"""Whether new rows are spread like those of training.
+
+A column has drifted when the change is both more than chance and large enough to matter. The first
+keeps few rows from raising false alarms, and the second a million.
+"""
+
+from math import asin, log, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from core.remembering.histograms import BEYOND, GAPS, Histograms, count
+from core.remembering.profile import Profile
+from core.table import Array, Indices, Mask, Table
+
+FALSE_ALARMS = 0.03  # the chance that rows like those of training have anything flagged
+LEAST_DISTANCE = 0.06  # about that of a bell curve moved by a sixth of its standard deviation
+BETWEEN_ACCOUNTS = 0.75  # of their distance: where they disagree, honest answers lie between them
+SPARSE_BINS = 1.2  # the most by which bins of few cells inflate the G statistic
+MOST_NEW_ROWS = 3  # for each row of training; more would only magnify a small table's accidents
+ORDERED_TESTS = 5  # the mix, and the level and the spread in either direction; categories have one
+
+FAR_MORE_GAPS = 0.5  # Cohen's h: from none to 6% of the rows, from 5% to 21%, from 50% to 74%
+GAPS_BY_CHANCE = 0.001
+
+
+class Change(NamedTuple):
+    """Each array has one value for each column."""
+
+    before: Histograms
+    now: Histograms
+    distance: Array  # Hellinger's: 0 for the same spread, 1 for no value in common
+    drifted: Mask
+
+
+def drift(profile: Profile, table: Table, answers: Table) -> tuple[Change, Change]:
+    """Compare the columns, and an `answer_table` with the nearest account of the answers."""
+    chance = FALSE_ALARMS / (len(table.columns) + 1)
+    counts = np.array([account.counts for account in profile.accounts])
+    least = max(LEAST_DISTANCE, BETWEEN_ACCOUNTS * _distance(counts, counts[0]).max())
+    accounts = (_compare(before, answers, chance, least) for before in profile.accounts)
+    nearest = min(accounts, key=lambda each: (each.drifted.item(), each.distance.item()))
+    return _compare(profile.columns, table, chance, LEAST_DISTANCE), nearest
+
+
+def too_many_gaps(gaps: int, rows: int, usual_gaps: int, usual_rows: int) -> bool:
+    """Whether these rows of a column have far more gaps than is usual, and more than by chance."""
+    share, usual = gaps / rows, (usual_gaps + 0.5) / (usual_rows + 1)  # never 0 or 1
+    if 2 * (asin(sqrt(share)) - asin(sqrt(usual))) < FAR_MORE_GAPS:
+        return False
+    pairs = (share, usual), (1 - share, 1 - usual)
+    divergence = sum(seen * log(seen / expected) for seen, expected in pairs if seen)
+    return rows * divergence > -log(GAPS_BY_CHANCE)  # Chernoff's bound
+
+
+def _compare(before: Histograms, table: Table, chance: float, least: float) -> Change:
+    now = count(table, before.marks, before.novelty)
+    old = _expected(before, now)
+    new = _shares(now.counts) * min(len(table.values), MOST_NEW_ROWS * old[0].sum())
+    distance = _distance(old, new)
+    mix, ranks = _mix(old, new), _level_and_spread(old[:, :GAPS], new[:, :GAPS])
+    beyond_chance = np.where(
+        [column.kind == "category" for column in table.columns],
+        mix > -NormalDist().inv_cdf(chance),
+        np.maximum(mix, ranks) > -NormalDist().inv_cdf(chance / ORDERED_TESTS),
+    )
+    return Change(before, now, distance, beyond_chance & (distance >= least))
+
+
+def _distance(old: Array | Indices, new: Array | Indices) -> Array:
+    """Hellinger's, between counts."""
+    differences = np.sqrt(_shares(old)) - np.sqrt(_shares(new))
+    return np.asarray(np.linalg.norm(differences, axis=-1) / sqrt(2))
+
+
+def _expected(before: Histograms, now: Histograms) -> Array:
+    """Training's counts, with as many moved to BEYOND as are there now, if that was foreseen."""
+    novel = np.minimum(before.novelty, _shares(now.counts[:, :GAPS])[:, BEYOND])
+    counts = before.counts.astype(float)
+    moved = counts[:, :BEYOND] * novel[:, None]
+    counts[:, :BEYOND] -= moved
+    counts[:, BEYOND] += moved.sum(axis=1)
+    return counts
+
+
+def _mix(old: Array, new: Array) -> Array:
+    """The G test of two sets of counts, as a normal deviate by Wilson and Hilferty's cube root."""
+    pooled = _shares(old + new)
+    both = np.stack([old, new])
+    ratios = np.divide(_shares(both), pooled, out=np.ones_like(both), where=both > 0)
+    g = 2 * (both * np.log(ratios)).sum(axis=(0, 2))
+    freedom = np.maximum(np.count_nonzero(pooled, axis=1) - 1, 1)
+    variance = 2 / (9 * freedom)
+    root = np.cbrt(g / SPARSE_BINS / freedom)
+    return np.asarray((root - 1 + variance) / np.sqrt(variance))
+
+
+def _level_and_spread(old: Array, new: Array) -> Array:
+    """The greater deviate of Wilcoxon's and Mood's rank tests, which see more in few rows.
+
+    With ranks from -1 to 1, a bin scores its mean of the first and second Legendre polynomials.
+    """
+    pooled = _shares(old + new)
+    top = 2 * pooled.cumsum(axis=1) - 1
+    bottom = top - 2 * pooled
+    level = sqrt(3) / 2 * (bottom + top)
+    spread = sqrt(5) / 2 * (bottom**2 + bottom * top + top**2 - 1)
+    change = (np.stack([level, spread]) * (_shares(new) - _shares(old))).sum(axis=2)
+    n, m = old.sum(axis=1), new.sum(axis=1)
+    return np.asarray(np.abs(change).max(axis=0) * np.sqrt(n * m / np.maximum(n + m, 1)))
+
+
+def _shares(counts: Array | Indices) -> Array:
+    return np.asarray(counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1))

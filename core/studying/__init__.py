@@ -1,0 +1,1 @@
+"""What is found out before a network learns: its objective, and what ids and words add."""

@@ -1,0 +1,60 @@
+"""Choosing the objective of a regression: whether its answers have a floor, and a log link."""
+
+import numpy as np
+
+from core.inputs.encoding import Encoding, unit_of
+from core.notices import FitError
+from core.objectives import Objective, Poisson, SquaredError, Tweedie
+from core.recipe import Recipe
+from core.studying.smooth import residuals, smooth_basis
+from core.table import LARGEST, Array, Target
+
+SAMPLE = 3000
+CLEARLY_BETTER = 0.85  # the ratio of squared errors at which effects count as adding up
+
+
+def for_numbers(recipe: Recipe, target: Target, cells: Array, encoding: Encoding) -> Objective:
+    """The rows come in random order."""
+    lowest, unit = target.values.min(), float(unit_of(float(np.abs(target.values).max())))
+    if recipe.loss == "cross_entropy":
+        raise FitError("loss", "The loss cross_entropy needs classes: use squared_error.")
+    if recipe.loss != "squared_error" and lowest < 0:
+        problem = f"A {recipe.loss} loss needs a target that is never negative, and one is"
+        raise FitError("loss", f"{problem} {lowest:g}. Use the loss squared_error.")
+    if lowest == target.values.max():
+        return SquaredError(float(lowest), 0.0)
+    y, shares = target.values / unit, target.shares()
+    mean = float(y @ shares)
+    spread = float(np.sqrt((y - mean) ** 2 @ shares))
+    piled = recipe.amounts and lowest >= 0 and _piles_up(y, shares, mean, spread)
+    plain = SquaredError(mean * unit, spread * unit, 0.0 if piled else -LARGEST)
+    if lowest < 0 or not plain.centre:
+        return plain
+    kind = Tweedie if recipe.loss == "tweedie" else Poisson
+    log_link = kind(plain.centre, min(max(spread / mean, 1e-3), 1.0))
+    if recipe.loss != "squared_error":
+        return log_link
+    if "loss" in recipe.pinned or not (piled and recipe.bins and spread > mean / 2):
+        return plain
+    t = log_link.targets(target.values[: min(SAMPLE, len(cells))])
+    return plain if _adds_up(encoding, cells[:SAMPLE], t) else log_link
+
+
+def _piles_up(y: Array, shares: Array, mean: float, spread: float) -> bool:
+    """Whether zero is common, or else near, with a long tail on the other side."""
+    skewed = (y - mean) ** 3 @ shares > 0.25 * spread**3
+    return bool((y == 0) @ shares > 0.02 or (skewed and spread > 0.25 * mean))
+
+
+def _adds_up(encoding: Encoding, cells: Array, t: Array) -> bool:
+    """Whether a sum of the columns' effects fits clearly better than a product of them."""
+    smooth = smooth_basis(encoding, cells, t - t.mean())
+    X, (target,) = smooth.basis.astype(float), t
+    y = (target + 1) / 2
+    z = np.log(y)
+    for _ in range(5):  # Poisson regression, by Newton's method
+        curvature = X * y @ X.T + np.diag(0.01 * smooth.penalties)
+        z = (np.linalg.solve(curvature, X @ (y * z + target - y)) @ X).clip(-10, 10)
+        y = np.exp(z)
+    summed = np.maximum(t - residuals(smooth, t), 0)
+    return bool(np.square(summed - t).sum() < CLEARLY_BETTER * np.square(y - t).sum())
