@@ -1,4 +1,4 @@
-"""Each request counted, and logged as a line of JSON: ten times a second, for all since."""
+"""Each request counted, and logged as a line of JSON: a few hundred at a time, within 0.1 s."""
 
 import asyncio
 import itertools
@@ -17,6 +17,7 @@ from app import metrics
 from core import Notice
 
 FLUSH_SECONDS = 0.1
+MOST_ENTRIES = 256  # more at once would keep requests waiting
 REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
 CLIENT_LEFT = 499  # as nginx logs it
 
@@ -29,6 +30,7 @@ class RequestLog:
         self._ids = itertools.count(secrets.randbits(63))
         self._entries: list[tuple[str, str, str, bytes, int, float, float]] = []
         self._rows_by_model = Counter[str]()
+        self._timer: asyncio.TimerHandle | None = None
 
     def id_for(self, given: bytes | None) -> bytes:
         """The id that a client gave, if it is fit for a log; or else a new one."""
@@ -39,8 +41,10 @@ class RequestLog:
     ) -> None:
         """It takes neither the query nor the headers: they may hold keys or cells."""
         if not self._entries:
-            asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
+            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
         self._entries.append((route, method, path, request_id, status, seconds, time.time()))
+        if len(self._entries) == MOST_ENTRIES:
+            self.flush()
 
     def add_prediction(self, model: str, rows: int, warnings: Sequence[Notice]) -> None:
         self._rows_by_model[model] += rows
@@ -48,6 +52,8 @@ class RequestLog:
             metrics.count_warnings(model, warnings)
 
     def flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         while self._rows_by_model:
             metrics.count_rows(*self._rows_by_model.popitem())
         entries, self._entries = self._entries, []
