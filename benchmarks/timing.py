@@ -1,7 +1,7 @@
 """Every feature through every interface, at a size and at ten times it.
 
 Arguments choose the cases whose names hold one of them. Each size has a new server. Memory is the
-peak RSS of the server and its workers. Ten times the input should cost at most twelve times either.
+peak RSS of the server and its workers.
 """
 
 import io

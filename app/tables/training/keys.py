@@ -36,9 +36,12 @@ def with_keys(
 
 def _copies(table: Table, target: Target) -> Indices | None:
     """Group the copies of each row, as of a load that ran twice, if chance cannot explain them."""
-    rows, groups = np.unique(fingerprints(table, target.values), return_inverse=True)
-    if len(rows) > (1 - MANY_COPIES) * len(groups):
-        return None
+    first = Table(table.columns[:2], table.values[:, :2], table.texts)  # mostly enough to tell
+    for columns in first, table:
+        prints = fingerprints(columns, target.values)
+        if np.mean(np.diff(np.sort(prints)) == 0) < MANY_COPIES:
+            return None
+    rows, groups = np.unique(prints, return_inverse=True)
     shuffled = replace(table, values=np.random.default_rng(0).permuted(table.values, axis=0))
     inputs, by_chance = (len(np.unique(fingerprints(each))) for each in (table, shuffled))
     # Rows that are alike by nature also come with different labels.

@@ -121,9 +121,10 @@ def test_a_group_keeps_its_rows_out_of_their_own_validation(service):
         dict(zip("abcdef", rng.normal(size=6).tolist(), strict=True), who=i, y=int(rng.integers(2)))
         for i in range(60)
     ]
+    visits = [each | {"a": each["a"] + rng.normal(0, 0.01)} for each in people * 10]
     options = {"target": "y", "preset": "fast", "network": {}}
-    flattered = service.train([each | {"who": 0} for each in people] * 10, **options)
-    grouped = service.train(people * 10, group="who", **options)
+    flattered = service.train([each | {"who": 0} for each in visits], **options)
+    grouped = service.train(visits, group="who", **options)
     assert grouped.feature("who")["type"] == "ignored"
     assert grouped["metrics"]["log_loss"] > flattered["metrics"]["log_loss"] + 0.1
 
