@@ -43,7 +43,7 @@ def _of_numbers(predicted: Array, actual: Array | Indices, shares: Array) -> Met
     return _finite(
         rmse=unit * np.sqrt(squared),
         mae=unit * (shares @ np.abs(errors)),
-        r2=1 - squared / variance if np.ptp(actual) else np.nan,
+        r2=np.round(1 - squared / variance, 12) + 0 if np.ptp(actual) else np.nan,  # 0, not 2e-16
     )
 
 
