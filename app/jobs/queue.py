@@ -110,8 +110,7 @@ class JobQueue:
         del self._admitted[lifecycle.job.id]
         self._places.release()
         with suppress(Problem):
-            await self._models.index(
-                lifecycle.job.model
-            )  # so that the reply's version answers at once
+            # So that the reply's version answers at once.
+            await self._models.index(lifecycle.job.model)
             await asyncio.to_thread(self._ledger.prune, self._settings.job_history)
         return result

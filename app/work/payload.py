@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from app import tables
 from app.errors import BadInput
 from app.limits import MIB, Limits
-from app.tables.formats.json_rows import invalid_json
+from app.tables.formats.json_rows import CONTAINERS, invalid_json
 from app.work.options import Options, TableOptions
 from app.work.replies import BINARY
 
@@ -24,7 +24,6 @@ UNDECLARED = ("", "application/x-www-form-urlencoded", "text/plain")
 ALIASES = {"X_train": "X", "y_train": "y"}
 MAX_FIELDS = 64
 MAX_OPTION_ITEMS, MAX_OPTION_BYTES = 100_000, 4 * MIB
-CONTAINERS = (simdjson.Array, simdjson.Object)
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.inputs.encoding import unit_of
 from core.judging.held_out import HeldOut
-from core.judging.metrics import surprise
+from core.judging.metrics import row_losses
 from core.model import Model, predict
 from core.remembering.memory import fingerprints
 from core.table import Array, Mask, Table, Target
@@ -130,7 +130,7 @@ def leap(old: Model, evidence: Evidence) -> tuple[float, float] | None:
 
 
 def _catches_up(evidence: Evidence, before: Array, after: Array) -> bool:
-    _, losses = _losses(evidence.target, before, after, evidence.answers)
+    _, losses = row_losses(evidence.target, before, after, evidence.answers)
     broken, whole, new = losses @ evidence.target.shares()
     return bool(broken > 1.25 * new and whole - new < (broken - new) / 4)
 
@@ -142,7 +142,7 @@ def _verdict(
     if len(old_answers) < FEWEST_ROWS:  # so few do not show how large chance is
         return False, False
     target, shares = evidence.target, evidence.target.shares()
-    unit, (old, new, guessed) = _losses(target, old_answers, evidence.answers, evidence.guesses)
+    unit, (old, new, guessed) = row_losses(target, old_answers, evidence.answers, evidence.guesses)
 
     def chance(losses: Array) -> float:
         few = 1 + 5 / len(losses)  # as Student's t widens
@@ -155,11 +155,3 @@ def _verdict(
     usual = usual_error if target.classes else np.square(usual_error / unit)
     unusual = new_loss - usual > slack + chance(new) * fresh_share or not fresh_share
     return bool(new_loss - old_loss > margin and unusual), bool(old_loss - new_loss > margin)
-
-
-def _losses(target: Target, *answers: Array) -> tuple[float, Array]:
-    """Return a unit of the target, and each row's log loss or squared error, for each answer."""
-    if target.classes:
-        return 1.0, np.array([surprise(each, target.values.astype(np.intp)) for each in answers])
-    unit = float(unit_of(float(np.abs([target.values, *answers]).max())))
-    return unit, np.square(np.array(answers) / unit - target.values / unit)

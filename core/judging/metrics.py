@@ -36,6 +36,14 @@ def surprise(probabilities: Array, actual: Indices) -> Array:
     return np.asarray(-np.log(likelihood.clip(1e-7, 1)))
 
 
+def row_losses(target: Target, *answers: Array) -> tuple[float, Array]:
+    """Return a unit of the target, and each row's log loss or squared error, for each answer."""
+    if target.classes:
+        return 1.0, np.array([surprise(each, target.values.astype(np.intp)) for each in answers])
+    unit = float(unit_of(float(np.abs([target.values, *answers]).max())))
+    return unit, np.square(np.array(answers) / unit - target.values / unit)
+
+
 def _of_numbers(predicted: Array, actual: Array | Indices, shares: Array) -> Metrics:
     unit = unit_of(float(max(np.abs(actual).max(), np.abs(predicted).max())))
     errors, actual = predicted / unit - actual / unit, actual / unit

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from core.inputs.encoding import unit_of
 from core.judging.diagnosis import diagnose
 from core.judging.held_out import HeldOut
-from core.judging.metrics import Metrics, measure, surprise
+from core.judging.metrics import Metrics, measure, row_losses
 from core.learning.ensemble import Curve
 from core.learning.learn import Learnt
 from core.notices import Notice
@@ -114,14 +113,11 @@ def _gain(held: HeldOut, target: Target) -> tuple[float, float]:
     return float(1 - ratio**power), float((ratio + noise) ** power - ratio**power)
 
 
-def _losses(held: HeldOut, truth: Target) -> tuple[Array, Array]:
+def _losses(held: HeldOut, truth: Target) -> Array:
     """Return each row's loss, for the model and for the baseline."""
-    if not truth.classes:
-        unit = unit_of(float(np.abs([held.answers, held.guesses, truth.values]).max()))
-        y = truth.values / unit
-        return (held.answers / unit - y) ** 2, (held.guesses / unit - y) ** 2
-    probabilities, actual = held.answers, truth.values.astype(np.intp)
+    answers = held.answers
     if truth.class_weights is not None:  # the shift that they were asked to make is no fault
-        probabilities = probabilities / truth.class_weights
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-    return surprise(probabilities, actual), surprise(held.guesses, actual)
+        answers = answers / truth.class_weights
+        answers /= answers.sum(axis=1, keepdims=True)
+    _, losses = row_losses(truth, answers, held.guesses)
+    return losses

@@ -28,8 +28,7 @@ def try_out(
             continue
         rows, known = teacher.rng.permutation(np.flatnonzero(scored))[:most], target.take(learnt)
         brief = teacher.in_brief(table.take(learnt), known, effort / len(divisions), alone=True)
-        values, probabilities, _ = predict(brief.model, table.take(rows))
-        answers = values if probabilities is None else probabilities
+        answers = predict(brief.model, table.take(rows)).answers
         parts.append((rows, answers, guesses(known, len(rows))))
     if not parts:
         return None

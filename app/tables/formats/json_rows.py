@@ -16,7 +16,7 @@ from app.tables.cells.spelling import fold
 from app.tables.shape import check_cells, check_size, no_rows, ragged
 from app.tables.sheet import Header, Row, Sheet, from_columns
 
-_CONTAINERS = (simdjson.Array, simdjson.Object)
+CONTAINERS = (simdjson.Array, simdjson.Object)
 # Records that fill less than this share of their table would turn a small body into a huge one.
 _LEAST_FILLED = 0.02
 _ALWAYS_SMALL = 100_000  # cells
@@ -42,7 +42,7 @@ def read_json(
     if not (height := len(rows)):
         raise no_rows()
     first: object = rows[0]
-    if not isinstance(first, _CONTAINERS):
+    if not isinstance(first, CONTAINERS):
         raise _not_a_row(1)
     width = len(first)
     check_size(height, width or 1, limits)
@@ -129,7 +129,7 @@ def _from_columns(members: dict[str, Any], limits: Limits) -> Sheet | None:
 def _minified(rows: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
     # Back to text, as simdjson's as_list writes out of bounds on an array of over 2**24 items.
     for number, row in enumerate(rows, 1):
-        if not isinstance(row, _CONTAINERS):
+        if not isinstance(row, CONTAINERS):
             raise _not_a_row(number)
         yield number, row.mini
 
