@@ -1,5 +1,5 @@
-# Any image with Python 3.11 or newer, and its venv module, will do.
-ARG BASE=python:3.13-slim
+# Any image with Python 3.14 or newer, and its venv module, will do.
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
 RUN python -m venv /opt/uv && /opt/uv/bin/pip install --no-cache-dir "uv~=0.14.0"

@@ -21,7 +21,7 @@ class Problem(Exception):
     def __str__(self) -> str:
         return self.detail
 
-    def __reduce__(self) -> tuple[type["Problem"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[Problem], tuple[object, ...]]:
         # Exceptions pickle only their positional arguments, and these cross processes.
         return type(self), (self.code, self.detail, self.row, self.column)
 

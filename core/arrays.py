@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import astuple
 from functools import cache
 from inspect import Parameter, signature
-from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -80,7 +79,7 @@ def _read(arrays: Arrays, name: str, hint: Any, sizes: dict[str, int] | None = N
     sizes = {} if sizes is None else sizes
     if hint == tuple[Column, ...]:
         return _columns(json.loads(str(array)))
-    if origin in (Union, UnionType):
+    if origin is Union:
         named = [each for each in choices if np.array_equal(array, each.__name__)]
         return _read(arrays, name, (named or choices)[0], sizes)
     if origin is Annotated:
@@ -90,7 +89,7 @@ def _read(arrays: Arrays, name: str, hint: Any, sizes: dict[str, int] | None = N
             wanted = sizes.setdefault(axis, size) if isinstance(axis, str) else axis
             _require(size == wanted, name, "has the wrong shape")
         return _read(arrays, name, kind)
-    if origin is np.ndarray:
+    if hint in (Array, Indices):
         _require(array.dtype.char in ("ilIL" if hint == Indices else "fd"), name, "has a bad type")
         sound = array >= 0 if hint == Indices else np.isfinite(array)
         # A flag compares with infinity to find a gap.

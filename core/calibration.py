@@ -28,11 +28,11 @@ class Errors:
         by_share = [np.interp(answers / self.unit, self.levels, each) for each in by_level.T]
         return np.asarray(np.stack(by_share, axis=1) * self.unit)
 
-    def spread(self, factor: float) -> "Errors":
+    def spread(self, factor: float) -> Errors:
         """Return errors so many times as wide as these, that lean to neither side."""
         return replace(self, quantiles=factor * (self.quantiles - self.quantiles[:, ::-1]) / 2)
 
-    def plus(self, spread: "Errors") -> "Errors":
+    def plus(self, spread: Errors) -> Errors:
         """Return the sum of these errors and independent ones, whose widths add as squares."""
         middle = self.quantiles[:, len(self.shares) // 2, None]
         with np.errstate(over="ignore"):

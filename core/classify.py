@@ -36,4 +36,4 @@ def train(X_train: ArrayLike, y_train: ArrayLike, X_test: ArrayLike) -> NDArray[
         return labels.repeat(len(asked))
     columns = tuple(Column(f"x{j}") for j in range(known.shape[1]))
     model, _ = fit(Table(columns, known), Target(indices, len(labels)), QUICK)
-    return labels.take(predict(model, Table(columns, asked)).values.astype(int))
+    return np.asarray(labels[predict(model, Table(columns, asked)).values.astype(int)])

@@ -35,7 +35,7 @@ class Newcomers(NamedTuple):
 
     column: int
     known: Annotated[Array, "ids"]  # rising
-    model: "Model"
+    model: Model
 
     def among(self, table: Table) -> Mask:
         ids = table.values[:, self.column]

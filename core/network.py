@@ -188,7 +188,7 @@ def outputs(network: Network, activation: Activation, inputs: Array) -> Array:
     """Map (inputs, rows) to the last layer's sums z, keeping nothing for a way back."""
     (first, *weights), (bias, *biases), *_ = fold_scales(network)
     # The members read the same inputs, so their first layers make one product.
-    z = (first.reshape(-1, len(inputs)) @ inputs).reshape(*first.shape[:2], -1)
+    z: Array = (first.reshape(-1, len(inputs)) @ inputs).reshape(*first.shape[:2], -1)
     z += bias
     for W, b in zip(weights, biases, strict=True):
         z = W @ activate(activation, z)

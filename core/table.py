@@ -36,7 +36,7 @@ class Table:
     values: Array
     texts: Sequence[str] = ()
 
-    def take(self, rows: Indices | Mask | slice) -> "Table":
+    def take(self, rows: Indices | Mask | slice) -> Table:
         return replace(self, values=self.values[rows])
 
 
@@ -74,7 +74,7 @@ class Target:
     times: Key | None = None  # when each row came about
     ids: Key | None = None  # whose row it is
 
-    def take(self, rows: Indices | Mask | slice) -> "Target":
+    def take(self, rows: Indices | Mask | slice) -> Target:
         return replace(
             self,
             values=self.values[rows],

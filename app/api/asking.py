@@ -139,14 +139,14 @@ class _Reading:
 
 
 class _Streamed(StreamingResponse):
-    body_iterator: AsyncGenerator[bytes, None]
+    body_iterator: AsyncGenerator[bytes]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with aclosing(self.body_iterator):  # a client that leaves frees the worker at once
             await super().__call__(scope, receive, send)
 
 
-async def _sent_by(helpers: Pool, payload: Payload, *arguments: Any) -> AsyncGenerator[Any, None]:
+async def _sent_by(helpers: Pool, payload: Payload, *arguments: Any) -> AsyncGenerator[Any]:
     """What `predicting.answer` sends from a worker, no faster than it is taken from here."""
     loop, room = asyncio.get_running_loop(), threading.Semaphore(PIECES_AHEAD)
     arrived = asyncio.Queue[Any]()

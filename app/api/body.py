@@ -5,7 +5,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
-from typing import IO, TypeVar
+from typing import IO
 from urllib.parse import parse_qsl
 
 from python_multipart.multipart import parse_options_header
@@ -19,8 +19,6 @@ from app.limits import MIB
 from app.settings import Settings
 from app.work.payload import Payload
 from app.work.tensors import HEADER_LENGTH
-
-Result = TypeVar("Result")
 
 IN_MEMORY_BYTES = MIB
 SLOWEST_BYTES_PER_SECOND = 1000
@@ -71,7 +69,7 @@ async def receive(request: Request, settings: Settings, limit_name: str) -> Payl
         raise Unavailable("no_room_for_body", detail) from error
 
 
-async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
+async def while_connected[Result](request: Request, work: Awaitable[Result]) -> Result:
     """Await `work`, and cancel it if the client, whose body has been read, goes away."""
     working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
     try:
@@ -116,7 +114,7 @@ async def _arriving(request: Request, patience: float, limit: _Limit) -> AsyncIt
 
 async def _unzipped(
     chunks: AsyncIterator[bytes], limit: _Limit, deflated: bool = False
-) -> AsyncGenerator[bytes, None]:
+) -> AsyncGenerator[bytes]:
     """Pass on the chunks, unzipped if need be. No table starts as gzip does."""
     pending = b""
     async for chunk in chunks:
@@ -172,7 +170,7 @@ class _FormParser(MultiPartParser):
 
 async def _upload(
     request: Request,
-    chunks: AsyncGenerator[bytes, None],
+    chunks: AsyncGenerator[bytes],
     pairs: list[tuple[str, str]],
     limit: _Limit,
 ) -> Payload:

@@ -19,8 +19,8 @@ from app.store.blobs import MARKER, open_blobs
 from app.store.cache import ModelCache
 from app.store.ledger import Ledger
 from app.store.registry import Registry
-from app.work.options import NAME_PATTERN
-from app.work.payload import Chosen, Payload
+from app.work.options import NAME_PATTERN, Options
+from app.work.payload import Payload
 
 STORE_THREADS = 64
 
@@ -52,7 +52,7 @@ class Service:
         if self.blobs.get(MARKER) is None:
             raise Unavailable("store_unavailable", "The store has gone. Is it still mounted?")
 
-    async def options(self, payload: Payload, kind: type[Chosen]) -> Chosen:
+    async def options[Chosen: Options](self, payload: Payload, kind: type[Chosen]) -> Chosen:
         if payload.is_large and payload.is_json:
             return await self.helpers.run(Payload.options, payload, kind)
         return payload.options(kind)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
@@ -18,8 +18,6 @@ from app.work import inference, tensors
 from app.work.options import ModelVersion, Options
 from app.work.payload import Payload, validate
 from app.work.replies import JSON
-
-Endpoint = TypeVar("Endpoint")
 
 
 class Error(BaseModel):
@@ -43,7 +41,7 @@ async def server_health() -> dict[str, bool]:
     return {"live": True, "ready": True}
 
 
-def _for_each_version(
+def _for_each_version[Endpoint](
     add: Callable[..., Callable[[Endpoint], Any]], suffix: str = "", **documentation: Any
 ) -> Callable[[Endpoint], Endpoint]:
     """Add a route twice: for the live version, and for a numbered one."""

@@ -63,7 +63,7 @@ def cancel(id: Id, as_json: AsJson = False, url: Url = None) -> None:
     terminal.show(job, as_json, listings.of_jobs([job]))
 
 
-def finish(job: "Job", as_json: bool) -> None:
+def finish(job: Job, as_json: bool) -> None:
     try:
         report = job.wait()
     except KeyboardInterrupt:

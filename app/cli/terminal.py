@@ -23,7 +23,7 @@ STANDARD_STREAM = Path("-")
 
 
 @contextmanager
-def connected(url: str | None) -> Iterator["Client"]:
+def connected(url: str | None) -> Iterator[Client]:
     """A client whose warnings go to standard error, and whose errors end the command."""
     import moonfit
 
@@ -50,7 +50,7 @@ def show(reply: object, as_json: bool, lines: Iterable[str] | None = None) -> No
         _write(lines)
 
 
-def announce(report: "Report", as_json: bool) -> None:
+def announce(report: Report, as_json: bool) -> None:
     """Write a new version's report, and tell by the exit status if it was held back."""
     show(report, as_json)
     if any(each["code"] == "not_promoted" for each in report["warnings"]):

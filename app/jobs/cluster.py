@@ -11,7 +11,7 @@ import pkgutil
 import secrets
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from distributed import Client, KilledWorker, get_worker
 
@@ -20,8 +20,6 @@ from app.errors import Conflict, Problem, Unavailable
 from app.jobs.worker import guarded
 from app.work.payload import Payload
 from app.work.training import OnProgress
-
-Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +36,7 @@ class Cluster:
         self._reports: dict[str, OnProgress] = {}
         self._releases: dict[str, object] = {}  # by worker: its release, or why that is unknown
 
-    async def run(
+    async def run[Result](
         self, task: Callable[..., Result], payload: Payload, *arguments: Any, report: OnProgress
     ) -> Result:
         key = f"moonfit-{secrets.token_hex(8)}"
@@ -131,7 +129,9 @@ def _wrong_release(finding: str) -> Unavailable:
     return Unavailable("wrong_release", f"{finding} {advice}")
 
 
-def _work(key: str, release: str, task: Callable[..., Result], *arguments: Any) -> Result | Problem:
+def _work[Result](
+    key: str, release: str, task: Callable[..., Result], *arguments: Any
+) -> Result | Problem:
     worker = get_worker()
     if release != __version__:  # it joined after the job was handed in
         return _wrong_release(f"The Dask worker {worker.address} has moonfit {__version__}.")

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from app import metrics
 from app.errors import Conflict, NotFound, Problem, Unavailable, fault
@@ -13,8 +13,6 @@ from app.store.description import Curve
 from app.store.ledger import SERVER_LOST, Job, Ledger
 from app.store.registry import Registry
 from app.work.training import Outcome
-
-Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +53,7 @@ class Lifecycle:
         log.info("Job %s for model %s: %s", self.job.id, self.job.model, status)
         return result
 
-    async def _attend(self, step: Coroutine[Any, Any, Result]) -> Result:
+    async def _attend[Result](self, step: Coroutine[Any, Any, Result]) -> Result:
         """Await a step, trading news with the record meanwhile."""
         work = asyncio.create_task(step)
         work.add_done_callback(lambda _: self.wake.set())

@@ -10,14 +10,13 @@ import multiprocessing
 import signal
 from collections.abc import Callable
 from multiprocessing.reduction import send_handle
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from app.errors import Problem, Unavailable
 from app.jobs import worker
 from app.jobs.memory import MemoryWatch, kernel_kills, memory_of
 from app.work.payload import Payload
 
-Result = TypeVar("Result")
 Report = Callable[..., None]  # is called in a thread, and the task waits while it blocks
 
 IDLE_SECONDS = 5.0
@@ -32,7 +31,7 @@ class Pool:
         self._slots = asyncio.Semaphore(size)
         self._idle: dict[_Process, asyncio.TimerHandle] = {}
 
-    async def run(
+    async def run[Result](
         self,
         task: Callable[..., Result],
         payload: Payload,
@@ -56,14 +55,14 @@ class Pool:
         for process in list(self._idle):
             self._retire(process)
 
-    def _rest(self, process: "_Process") -> None:
+    def _rest(self, process: _Process) -> None:
         if memory_of(process.pid) > IDLE_SHARE * self._memory.cap:
             process.kill()
         else:
             loop = asyncio.get_running_loop()
             self._idle[process] = loop.call_later(IDLE_SECONDS, self._retire, process)
 
-    def _take_idle(self) -> "_Process | None":
+    def _take_idle(self) -> _Process | None:
         while self._idle:
             process, timer = self._idle.popitem()
             timer.cancel()
@@ -71,7 +70,7 @@ class Pool:
                 return process
         return None
 
-    def _retire(self, process: "_Process") -> None:
+    def _retire(self, process: _Process) -> None:
         self._idle.pop(process).cancel()
         process.kill()
 

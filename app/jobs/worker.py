@@ -8,15 +8,13 @@ import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from app import logs
 from app.errors import Problem, TooLarge, fault
 from app.jobs.memory import be_killed_first
-
-Result = TypeVar("Result")
 
 NICENESS = 10
 
@@ -30,13 +28,13 @@ def serve(pipe: Connection) -> None:
     try:
         while True:
             _run_next(pipe)
-    except (EOFError, BrokenPipeError):
+    except EOFError, BrokenPipeError:
         return
     except MemoryError:  # a task or its result was too large to pass
         os._exit(errno.ENOMEM)
 
 
-def guarded(task: Callable[..., Result], *arguments: Any) -> Result | Problem:
+def guarded[Result](task: Callable[..., Result], *arguments: Any) -> Result | Problem:
     """A task's result, or its failure in a form that is safe to send and to show."""
     try:
         # BLAS would count the host's cores; a fit is told how many it may use.

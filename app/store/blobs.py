@@ -4,13 +4,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from app.errors import Unavailable, missing_extra
 from app.store.folder import Folder
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 MARKER = "moonfit-store"
 
@@ -55,7 +52,7 @@ def _locate(location: str) -> Blobs:
     return Bucket(location)
 
 
-def in_parallel(
+def in_parallel[Key, Value](
     read: Callable[[Key], Value], keys: list[Key], at_once: int = 25
 ) -> Iterator[Value]:
     """`map`, a batch at a time, as each read of a bucket waits for the network."""

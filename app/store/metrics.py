@@ -1,10 +1,9 @@
 """The shape of metrics. A key is absent where it does not apply, and null where it is undefined."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
 
 from app.tables.schema import Label
 from core.judging.held_out import Split

@@ -55,7 +55,7 @@ class RawColumn:
     bad_cells: BadCells | None = None  # None in training, where the caller has no such choice
 
     @classmethod
-    def at(cls, sheet: Sheet, position: int) -> "RawColumn":
+    def at(cls, sheet: Sheet, position: int) -> RawColumn:
         name = sheet.names[position] if sheet.names else f"x{position}"
         return cls(name, sheet.column(position), sheet)
 
@@ -67,7 +67,7 @@ class RawColumn:
             if self.bad_cells == "gap" and isinstance(self.cells, Listed):
                 cells = self.cells.cells
                 flat = [None if type(cell) in (list, dict) else cell for cell in cells]
-                count = sum(map(is_not, flat, cells))
+                count = sum(map(is_not, flat, cells, strict=True))
                 self.warn("bad_cells", "has lists or objects, which are taken as gaps", count=count)
                 return Distinct(*Listed(flat).distinct())
             problem = "holds a list or an object. Flatten it into columns, or `ignore` it"
@@ -133,7 +133,7 @@ class RawColumn:
         return Grouping([keys[at] for at in first], spellings, rank_of_cell[codes])
 
     @cached_property
-    def sample(self) -> "RawColumn":
+    def sample(self) -> RawColumn:
         """Enough rows to rule types out, which spares reading every cell in every way."""
         if len(rows := sample_rows(self.sheet.height)) == self.sheet.height:
             return self
@@ -151,11 +151,11 @@ class RawColumn:
         rows = sum(count for _, count in filled)
         return bool(read) and (3 * len(read) >= len(filled) or 3 * sum(read) >= rows)
 
-    def respelled(self, cells: list[Cell]) -> "RawColumn":
+    def respelled(self, cells: list[Cell]) -> RawColumn:
         """The column with these in place of its distinct cells."""
         return replace(self, cells=Listed([cells[code] for code in self.distinct.codes.tolist()]))
 
-    def without(self, gaps: Sequence[Gap]) -> "RawColumn":
+    def without(self, gaps: Sequence[Gap]) -> RawColumn:
         """The column with these values blanked."""
         column, keys = self, set(map(key, gaps))
         if keys and not keys.isdisjoint(self.keys):

@@ -51,7 +51,10 @@ def _cell_by_cell(schema: Schema, sheet: Sheet, positions: Sequence[int]) -> Tab
     rows = cells if isinstance(cells, list) else cells.tolist()
     is_point_text = sheet.decimal == "." and isinstance(cells, list)
     read_cell = read_alone_with_point if is_point_text else read_alone
-    alone = [list(map(read_cell, schema.used, map(row.__getitem__, positions))) for row in rows]
+    alone = [
+        list(map(read_cell, schema.used, map(row.__getitem__, positions), strict=True))
+        for row in rows
+    ]
     if any(None in row for row in alone):
         return None
     texts: list[str] = []

@@ -150,7 +150,7 @@ class Schema:
         return dict(_adapter().dump_python(self, mode="json", exclude_defaults=True))
 
     @classmethod
-    def from_json(cls, stored: object) -> "Schema":
+    def from_json(cls, stored: object) -> Schema:
         schema = _adapter().validate_python(stored)
         names = {fold(feature.name) for feature in schema.inputs}
         if not schema.used or len(names) < len(schema.inputs):

@@ -46,7 +46,7 @@ class Cells(Protocol):
     def reads(self, spelled: str) -> Mask:
         """Which rows of a CSV's column hold this text, in any letter case."""
 
-    def take(self, rows: Indices) -> "Cells": ...
+    def take(self, rows: Indices) -> Cells: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +85,7 @@ class Listed(Cells):
     def reads(self, spelled: str) -> Mask:
         return np.array([text(cell).lower() == spelled.lower() for cell in self.cells])
 
-    def take(self, rows: Indices) -> "Listed":
+    def take(self, rows: Indices) -> Listed:
         return Listed([self.cells[row] for row in rows.tolist()])
 
 
@@ -113,7 +113,7 @@ class Numeric(Cells):
     def reads(self, spelled: str) -> Mask:
         return np.asarray(np.isnan(self.values) & (not spelled))
 
-    def take(self, rows: Indices) -> "Numeric":
+    def take(self, rows: Indices) -> Numeric:
         return Numeric(self.values[rows])
 
 
@@ -164,7 +164,7 @@ class Sheet:
         """Where each row stood in the input, counted from 1."""
         return np.arange(1, self.height + 1) if self.lines is None else self.lines
 
-    def take(self, rows: Indices) -> "Sheet":
+    def take(self, rows: Indices) -> Sheet:
         """Only these rows, which are in order."""
         if len(rows) == self.height:
             return self

@@ -68,7 +68,8 @@ def _recoded(cells: Array, feature: Feature, reader: Feature) -> Array:
         return cells
     codes, rows = np.unique(np.nan_to_num(cells, nan=-1).astype(int), return_inverse=True)
     spellings = (feature.categories[code] if code >= 0 else "" for code in codes.tolist())
-    return np.array([reader.codes.get(key(each), UNSEEN) for each in spellings], float)[rows]
+    known = np.array([reader.codes.get(key(each), UNSEEN) for each in spellings], float)
+    return np.asarray(known[rows])
 
 
 def _is_required(schema: Schema, feature: Feature) -> bool:

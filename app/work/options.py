@@ -26,7 +26,7 @@ def _from_json_text(value: Any) -> Any:
         return value
     try:
         return json.loads(value)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise ValueError('it must be a JSON object, such as {"key": "value"}') from None
 
 

@@ -3,7 +3,7 @@
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import orjson
 import simdjson
@@ -15,9 +15,6 @@ from app.limits import MIB, Limits
 from app.tables.formats.json_rows import CONTAINERS, invalid_json
 from app.work.options import Options, TableOptions
 from app.work.replies import BINARY
-
-Model = TypeVar("Model", bound=BaseModel)
-Chosen = TypeVar("Chosen", bound=Options)
 
 # What clients send when told nothing: most libraries, curl, and a browser's fetch.
 UNDECLARED = ("", "application/x-www-form-urlencoded", "text/plain")
@@ -52,7 +49,7 @@ class Payload:
         self.body.seek(0)
         return self.body.read()
 
-    def with_body(self, body: bytes | IO[bytes]) -> "Payload":
+    def with_body(self, body: bytes | IO[bytes]) -> Payload:
         """A copy with nothing parsed yet, which can therefore be pickled."""
         return replace(self, body=body)
 
@@ -72,7 +69,7 @@ class Payload:
             self._fields = self._parse() if self.is_json else {}
         return self._fields
 
-    def options(self, kind: type[Chosen]) -> Chosen:
+    def options[Chosen: Options](self, kind: type[Chosen]) -> Chosen:
         given = plain_options({k: v for k, v in self.fields.items() if k not in kind.cell_fields})
         for key, value in self.query.items():
             if given.setdefault(key, value) != value:
@@ -195,7 +192,7 @@ def plain_options(fields: Mapping[str, Any], but: str | None = None) -> dict[str
     return {name: value if name == but else _plain(value) for name, value in fields.items()}
 
 
-def validate(kind: type[Model], given: Mapping[str, Any]) -> Model:
+def validate[Model: BaseModel](kind: type[Model], given: Mapping[str, Any]) -> Model:
     try:
         return kind.model_validate(given)
     except ValidationError as error:

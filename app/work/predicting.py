@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -41,10 +41,7 @@ class Rows:
         return len(self.table.values)
 
 
-Read = TypeVar("Read", bound=Rows)
-
-
-class Question(ABC, Generic[Read]):
+class Question[Read: Rows](ABC):
     """One way of asking a version, with its options. It serves all the requests that ask so.
 
     Whatever depends on no request is worked out as it is made. The outputs are computed between

@@ -111,7 +111,7 @@ def _decode(tensor: Input, binary: memoryview | None) -> NDArray[Any]:
         if tensor.datatype == "BYTES":
             return np.array(_texts(binary, math.prod(tensor.shape)), object).reshape(tensor.shape)
         return np.frombuffer(binary, dtype).reshape(tensor.shape)
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         raise BadInput(
             "bad_tensor",
             f"The data of input {tensor.name[:64]!r} is not {math.prod(tensor.shape)} values of "

@@ -49,7 +49,7 @@ class Client:
     def __repr__(self) -> str:
         return f"moonfit.Client({self.url!r})"
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> Client:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -19,14 +19,14 @@ class Error(Exception):
     column: str | None = None
 
     @classmethod
-    def of(cls, problem: Mapping[str, Any]) -> "Error":
+    def of(cls, problem: Mapping[str, Any]) -> Error:
         place = map(problem.get, ("status", "row", "column"))
         return cls(problem["code"], problem["detail"], *place)
 
     def __str__(self) -> str:
         return f"{self.detail} ({self.code})"
 
-    def __reduce__(self) -> tuple[type["Error"], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[type[Error], tuple[Any, ...]]:
         return type(self), astuple(self)
 
 

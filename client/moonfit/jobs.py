@@ -22,10 +22,10 @@ class Job(Reply):
         super().__init__(fields)
         self._connection = connection
 
-    def refresh(self) -> "Job":
+    def refresh(self) -> Job:
         return self._ask("GET")
 
-    def cancel(self) -> "Job":
+    def cancel(self) -> Job:
         """Stop the job. One that has ended, or is storing its model, stays as it is."""
         return self._ask("DELETE")
 
@@ -52,11 +52,11 @@ class Job(Reply):
         warn(self["result"]["warnings"])
         return Report(self["result"])
 
-    def _ask(self, method: str) -> "Job":
+    def _ask(self, method: str) -> Job:
         self.update(self._connection.json(Call(method, f"/jobs/{self['id']}")))
         return self
 
-    def _follow(self, show: Callable[["Job", float], None]) -> None:
+    def _follow(self, show: Callable[[Job, float], None]) -> None:
         started = time.monotonic()
         while self["status"] in STAGES:
             show(self, seconds := time.monotonic() - started)

@@ -66,7 +66,7 @@ def _environment(settings: dict[str, object]) -> dict[str, str]:
     return inherited | {f"MOONFIT_{name.upper()}": str(value) for name, value in settings.items()}
 
 
-def _address(process: "subprocess.Popen[bytes]", log: Path) -> str:
+def _address(process: subprocess.Popen[bytes], log: Path) -> str:
     deadline = time.monotonic() + START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         if found := LISTENING.search(log.read_text(errors="replace")):
@@ -75,7 +75,7 @@ def _address(process: "subprocess.Popen[bytes]", log: Path) -> str:
     raise Error("no_service", f"The service did not start:\n{log.read_text(errors='replace')}")
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     process.terminate()
     try:
         process.wait(STOP_SECONDS)

@@ -22,7 +22,7 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]
     """Aligned columns, one line to a row however long, so that `grep` and `awk` work."""
     lines = [[harmless(cell) for cell in row] for row in (heading, *rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    return ["  ".join(map(_padded, line, widths)).rstrip() for line in lines]
+    return ["  ".join(map(_padded, line, widths, strict=True)).rstrip() for line in lines]
 
 
 def _padded(text: str, width: int) -> str:

@@ -32,7 +32,8 @@ def calendar() -> Indices:
     days = np.arange(CYCLE).astype("datetime64[D]")
     months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
     weekday = (np.arange(CYCLE) + 3) % 7  # 1970 began on a Thursday
-    day, left, month = (x.astype(int) for x in (days - months, months + 1 - days, months - years))
+    ends = months + np.timedelta64(1, "M")
+    day, left, month = (x.astype(int) for x in (days - months, ends - days, months - years))
     holidays = day, day // 7 * 7 + weekday, (left - 1) // 7 * 7 + weekday
     places = weekday, day, (days - years).astype(int)
     return np.array([*places, *(35 * month + each for each in holidays)], np.int16)

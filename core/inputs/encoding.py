@@ -146,7 +146,8 @@ def _squash(z: Array, softness: Array) -> Array:
 
 def _quantiles(ordered: Array, shares: Array) -> Array:
     last = np.maximum((~np.isnan(ordered)).sum(axis=1, keepdims=True) - 1, 0)
-    return np.nan_to_num(np.take_along_axis(ordered, (last * shares).round().astype(int), axis=1))
+    places = (last * shares).round().astype(int)
+    return np.asarray(np.nan_to_num(np.take_along_axis(ordered, places, axis=1)))
 
 
 def _centre_and_spread(ordered: Array, ends: Array, robust: bool) -> tuple[Array, Array]:

@@ -28,7 +28,7 @@ class Evidence(NamedTuple):
     answers: Array
     guesses: Array
 
-    def take(self, rows: Mask | slice) -> "Evidence":
+    def take(self, rows: Mask | slice) -> Evidence:
         table, target = self.table.take(rows), self.target.take(rows)
         return Evidence(table, target, self.answers[rows], self.guesses[rows])
 

@@ -22,7 +22,7 @@ class HeldOut(NamedTuple):
     answers: Array  # (rows, classes) probabilities, or numbers
     guesses: Array  # the baseline's answers
 
-    def take(self, some: Indices) -> "HeldOut":
+    def take(self, some: Indices) -> HeldOut:
         return self._replace(
             rows=self.rows[some], answers=self.answers[some], guesses=self.guesses[some]
         )

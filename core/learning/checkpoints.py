@@ -27,7 +27,7 @@ class History(NamedTuple):
     kept: Checkpoint
     parameters: Array  # as they were at `kept`
 
-    def add(self, point: Checkpoint, parameters: Array) -> "History":
+    def add(self, point: Checkpoint, parameters: Array) -> History:
         gains = self.kept.epoch == 0 or point.error < TOLERANCE * self.kept.error
         if gains or point.validation_loss is None:
             return History((*self.curve, point), point, parameters.copy())

@@ -38,7 +38,7 @@ def drift(profile: Profile, table: Table, answers: Table) -> tuple[Change, Chang
     """Compare the columns, and an `answer_table` with the nearest account of the answers."""
     chance = FALSE_ALARMS / (len(table.columns) + 1)
     counts = np.array([account.counts for account in profile.accounts])
-    least = max(LEAST_DISTANCE, BETWEEN_ACCOUNTS * _distance(counts, counts[0]).max())
+    least = max(LEAST_DISTANCE, BETWEEN_ACCOUNTS * float(_distance(counts, counts[0]).max()))
     accounts = (_compare(before, answers, chance, least) for before in profile.accounts)
     nearest = min(accounts, key=lambda each: (each.drifted.item(), each.distance.item()))
     return _compare(profile.columns, table, chance, LEAST_DISTANCE), nearest

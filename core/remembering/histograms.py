@@ -38,7 +38,7 @@ def fit_histograms(table: Table, time: str | None = None) -> Histograms:
         values, counts = np.unique(cells, return_counts=True)
         # A value that fills the column gets two marks or more, but leaves some for the rest.
         reach = np.minimum(counts, len(cells) // 8 + 1).cumsum()
-        places = np.linspace(1, max(reach[-1], MARKS), MARKS).clip(max=reach[-1])
+        places = np.linspace(1, max(int(reach[-1]), MARKS), MARKS).clip(max=reach[-1])
         marks[j] = values[reach.searchsorted(places)]
         if column.kind == "date" or column.name == time:  # time goes on
             novelty[j] = 1
@@ -82,4 +82,4 @@ def _edges(marks: Array) -> Array:
     slack = np.abs(marks) * 2e-7 + np.diff(marks[:, [1, -2]] * 1e-5) + np.finfo(float).tiny
     below = np.column_stack([marks[:, :-1] == marks[:, 1:], np.zeros(len(marks), bool)])
     below[:, 0] = True
-    return np.sort(np.where(below, marks - slack, marks + slack))
+    return np.asarray(np.sort(np.where(below, marks - slack, marks + slack)))

@@ -34,10 +34,10 @@ class Dense(NamedTuple):
     penalties: Array
 
     def times(self, coefficients: Array) -> Array:
-        return coefficients @ self.basis
+        return np.asarray(coefficients @ self.basis)
 
     def back(self, values: Array) -> Array:
-        return values @ self.basis.T
+        return np.asarray(values @ self.basis.T)
 
     def diagonal(self, weights: Array) -> Array:
         return np.asarray(weights.sum(axis=1, keepdims=True))
@@ -88,7 +88,8 @@ def solve(blocks: Sequence[Block], t: Array, weights: Array) -> list[Array]:
     def normal(b: Array) -> Array:
         """Return (Xᵀ W X + penalties) b."""
         parts = zip(blocks, np.hsplit(b, cuts), strict=True)
-        return back(weights * sum(block.times(part) for block, part in parts)) + penalties * b
+        fitted = sum(block.times(part) for block, part in parts)
+        return np.asarray(back(weights * fitted) + penalties * b)
 
     sizes = [block.diagonal(weights) + block.penalties for block in blocks]
     diagonal = np.hstack(sizes, dtype=np.float32)

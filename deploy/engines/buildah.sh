@@ -1,7 +1,7 @@
 # How deploy/check-image drives buildah, with no daemon and no image registry.
 
-if [[ $EUID != 0 ]] || ! hash buildah debootstrap; then
-    echo "Without a Docker engine this needs root, buildah and debootstrap." >&2
+if [[ $EUID != 0 ]] || ! hash buildah debootstrap micromamba; then
+    echo "Without a Docker engine this needs root, buildah, debootstrap and micromamba." >&2
     exit 1
 fi
 
@@ -11,16 +11,17 @@ certificates=/etc/ssl/certs/ca-certificates.crt
 work=$(mktemp -d)
 runner=
 
-# Debian with its own Python, in place of the official image. Made once, and kept.
+# Debian with conda-forge's Python, in place of the official image. Made once, and kept.
 make_base() {
     local root=$work/base container
-    debootstrap --variant=minbase --include=python3,python3-venv,python3-pip,ca-certificates \
-        bookworm "$root" >/dev/null
-    ln -s python3 "$root/usr/bin/python"
+    debootstrap --variant=minbase --include=ca-certificates bookworm "$root" >/dev/null
+    micromamba create --quiet --yes --always-copy --prefix "$root/opt/python" \
+        --relocate-prefix /opt/python --override-channels --channel conda-forge \
+        "python=$(<.python-version)"
     rm -rf "$root"/var/cache/apt/archives/*.deb "$root"/var/lib/apt/lists/*
     container=$(buildah from scratch)
     buildah add --quiet "$container" "$root" /
-    buildah config --env PATH=/usr/local/bin:/usr/sbin:/usr/bin "$container"
+    buildah config --env PATH=/opt/python/bin:/usr/sbin:/usr/bin "$container"
     buildah commit --quiet --rm --format docker "$container" "$base"
 }
 

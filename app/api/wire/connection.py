@@ -43,7 +43,7 @@ class Connection(HttpToolsProtocol):
             self._current.disconnected = True
             self._current.message_event.set()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._is_refused:
             return
         self._head_bytes += len(data)
@@ -52,7 +52,7 @@ class Connection(HttpToolsProtocol):
             if self._head_bytes > MAX_HEAD_BYTES:
                 raise _head_too_large()
         except httptools.HttpParserUpgrade as upgrade:
-            self._decline_upgrade(data[upgrade.args[0] :])
+            self._decline_upgrade(bytes(data[upgrade.args[0] :]))
         except httptools.HttpParserError as error:
             cause = error.__context__
             self._refuse(cause if isinstance(cause, _Refusal) else _NOT_HTTP)
@@ -122,7 +122,7 @@ class Connection(HttpToolsProtocol):
         self.parser, self._head_bytes = httptools.HttpRequestParser(self), 0
         self.data_received(head + rest)
 
-    def _refuse(self, refusal: "_Refusal") -> None:
+    def _refuse(self, refusal: _Refusal) -> None:
         self._is_refused = True
         unanswered = self.cycle and not self.cycle.response_complete
         if unanswered and (

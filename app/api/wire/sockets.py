@@ -20,7 +20,7 @@ def owners_are_known() -> bool:
     try:
         with socket.create_server(("127.0.0.1", 0)) as own:
             return _look_up(own.getsockname(), ("0.0.0.0", 0)) is not None
-    except (OSError, AttributeError):  # a sandbox forbids netlink, and macOS has none
+    except OSError, AttributeError:  # a sandbox forbids netlink, and macOS has none
         return False
 
 

@@ -37,7 +37,7 @@ class ArrowCells(Cells):
     def native(self) -> bool:
         return bool(pa.types.is_integer(self.whole.type) or pa.types.is_floating(self.whole.type))
 
-    def take(self, rows: Indices) -> "ArrowCells":
+    def take(self, rows: Indices) -> ArrowCells:
         return ArrowCells(self.source, rows if self.rows is None else self.rows[rows])
 
     def distinct(self) -> tuple[list[Cell], Indices]:

@@ -62,7 +62,7 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
     yield rest
 
 
-def _measure_texts(file: IO[bytes], lengths: "array[int]", limits: Limits) -> None:
+def _measure_texts(file: IO[bytes], lengths: array[int], limits: Limits) -> None:
     for xml in _blocks(file):
         carried, *texts = _TEXT.split(xml)
         if lengths:

@@ -75,7 +75,7 @@ def read_json_numbers(data: bytes, names: tuple[Any, ...], limits: Limits) -> Sh
     """Read an array of rows if they are nothing but numbers, one for each name."""
     try:
         rows: Any = simdjson.Parser().parse(data)
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         return None
     check_size(len(rows), len(names), limits)
     return _from_numbers(rows, names, len(rows), len(names), data)

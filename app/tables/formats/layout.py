@@ -94,7 +94,7 @@ def _rows_that_read(sheet: Sheet, texts: list[str]) -> Sequence[int] | Indices:
 
 
 def _is_alike(row: Row, other: Row) -> bool:
-    return all(map(eq, map(fold, row), map(fold, other)))
+    return all(map(eq, map(fold, row), map(fold, other), strict=True))
 
 
 def _leave_out(sheet: Sheet, rows: Sequence[int] | Indices, why: str, hints: Hints) -> Sheet:

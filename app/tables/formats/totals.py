@@ -79,7 +79,8 @@ def _suspects(sheet: Sheet, columns: list[int], hints: Hints) -> Iterator[Suspec
         if len((strict := _titled(sheet, columns, _TITLE, hints)).rows) < len(loose.rows):
             yield strict
         if strict.titles.any():
-            yield Suspects(*(each[strict.titles == 0] for each in strict))
+            lone = strict.titles == 0
+            yield Suspects(strict.rows[lone], strict.titles[lone], strict.of_means[lone])
     # A summary with no title leaves one of the first columns blank.
     last_rows = [] if hints.schema else sheet.rows(sheet.height - 2, sheet.height)
     for at, cells in zip(range(3), zip(*last_rows, strict=True), strict=False):

@@ -31,7 +31,7 @@ class Style(NamedTuple):
     start: bytes = b""
 
     @classmethod
-    def like(cls, sheet: Sheet) -> "Style":
+    def like(cls, sheet: Sheet) -> Style:
         """That of the file that was sent, with the mark by which Excel knows UTF-8."""
         separator = sheet.separator.strip(" ") or ","
         decimal = sheet.decimal or ("," if separator == ";" else ".")

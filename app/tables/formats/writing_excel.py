@@ -78,7 +78,7 @@ def _rows(
     answers = chain.from_iterable(
         zip(*chain(*map(_columns, piece)), strict=True) for piece in pieces
     )
-    return map(tuple.__add__, zip(*own, strict=True), answers)
+    return map(tuple.__add__, zip(*own, strict=True), answers, strict=True)
 
 
 def _columns(values: Values) -> Iterable[Sequence[Any]]:

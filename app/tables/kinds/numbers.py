@@ -25,8 +25,8 @@ from core.table import Array
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     """A number feature, if the column is mostly numbers in one unit."""
-    if column.plain is not None and not math.isnan(lowest := np.fmin.reduce(column.plain)):
-        if not forced and are_codes_or_dates(column, lowest, np.fmax.reduce(column.plain)):
+    if column.plain is not None and not math.isnan(lowest := float(np.fmin.reduce(column.plain))):
+        if not forced and are_codes_or_dates(column, lowest, float(np.nanmax(column.plain))):
             return None
         commas = column.sheet.decimal == ","
         return _inherit(column, Feature(column.name, "number", decimal_comma=commas))
@@ -117,7 +117,7 @@ def _read_cells(column: RawColumn, feature: Feature) -> Array:
         full = factor and settle(number, decimal) * factor
         return full if full is None or factor == 1 else float(f"{full:.15g}")
 
-    values = list(map(value, column.distinct.cells, column.amounts))
+    values = list(map(value, column.distinct.cells, column.amounts, strict=True))
     unit = f" in {quote(feature.unit)}" if feature.unit else ""
     return column.spread(values, feature, "not_a_number", f"a finite number{unit}")
 

@@ -60,7 +60,7 @@ def infer(column: RawColumn, kind: str | None) -> Input:
     if feature.kind == "text":
         column.warnings.clear()  # they would quote it
     feature, values = read_first(column, feature)
-    if math.isnan(lowest := np.fmin.reduce(values)):
+    if math.isnan(lowest := float(np.fmin.reduce(values))):
         return ignored(column.name, EMPTY)
     # One value beside gaps still tells rows apart, as a column of ticks does.
     if kind is None and lowest == values.max():

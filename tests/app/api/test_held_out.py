@@ -17,7 +17,7 @@ def records(**columns):
 
 
 def dates(days):
-    return (DAY_ONE + days).astype(str)
+    return (DAY_ONE + np.asarray(days, "m8[D]")).astype(str)
 
 
 def sales(days, seed):

@@ -23,7 +23,7 @@ def orders(count, seed):
     weight, noise = rng.normal(70, 15, count).round(1), rng.normal(size=count).round(3)
     plan = rng.choice(list(PLANS), count, p=[0.6, 0.3, 0.1])
     day, minute = (
-        np.datetime64("2024-01-01") + rng.integers(0, 365, count),
+        np.datetime64("2024-01-01") + rng.integers(0, 365, count).astype("m8[D]"),
         rng.integers(0, 1440, count),
     )
     urgent = rng.random(count) < 0.5
