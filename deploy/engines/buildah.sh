@@ -21,7 +21,8 @@ make_base() {
     rm -rf "$root"/var/cache/apt/archives/*.deb "$root"/var/lib/apt/lists/*
     container=$(buildah from scratch)
     buildah add --quiet "$container" "$root" /
-    buildah config --env PATH=/opt/python/bin:/usr/sbin:/usr/bin "$container"
+    buildah config --env PATH=/opt/python/bin:/usr/sbin:/usr/bin \
+        --env "SSL_CERT_FILE=$certificates" "$container"
     buildah commit --quiet --rm --format docker "$container" "$base"
 }
 
