@@ -14,6 +14,7 @@ class Problem(Exception):
     detail: str
     row: int | None = None
     column: str | None = None
+    choices: list[dict[str, Any]] | None = None  # options, any one of which settles a doubt
 
     status: ClassVar[int] = 500
     headers: ClassVar[dict[str, str]] = {}
@@ -23,17 +24,18 @@ class Problem(Exception):
 
     def __reduce__(self) -> tuple[type[Problem], tuple[object, ...]]:
         # Exceptions pickle only their positional arguments, and these cross processes.
-        return type(self), (self.code, self.detail, self.row, self.column)
+        return type(self), (self.code, self.detail, self.row, self.column, self.choices)
 
     def to_json(self) -> dict[str, Any]:
-        return problem_json(self.status, self.code, self.detail, row=self.row, column=self.column)
+        extras = {"row": self.row, "column": self.column, "choices": self.choices}
+        return problem_json(self.status, self.code, self.detail, **extras)
 
 
-def problem_json(status: int, code: str, detail: str, **place: int | str | None) -> dict[str, Any]:
+def problem_json(status: int, code: str, detail: str, **extras: object) -> dict[str, Any]:
     """The problem details of RFC 9457."""
     title = HTTPStatus(status).phrase
     body = {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
-    return body | {key: value for key, value in place.items() if value is not None}
+    return body | {key: value for key, value in extras.items() if value is not None}
 
 
 class Unauthorized(Problem):

@@ -7,7 +7,7 @@ within a part, axes of one name have one size. A field with a default may be mis
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cache
 from inspect import Parameter, signature
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.intervals import intervals
-from core.model import LARGEST_SUM, Model, predict, sums
+from core.model import LARGEST_SUM, Model, Newcomers, predict, sums
+from core.network import Network
 from core.objectives import for_classes
 from core.table import Array, Column, Indices, Kind, Table
 
@@ -29,12 +30,12 @@ def to_arrays(model: Model) -> dict[str, NDArray[Any]]:
     return {name: np.asarray(value, order="C") for name, value in _flatten("model", model)}
 
 
-def from_arrays(arrays: Arrays) -> Model:
+def from_arrays(arrays: Arrays, file_format: int = 3) -> Model:
     """Rebuild a model. Raise ValueError unless the arrays are complete, consistent and finite."""
     try:
-        model: Model = _read(
-            arrays if "model" in arrays else _from_format_1(arrays), "model", Model
-        )
+        model: Model = _read(_from_format_1(arrays) if file_format < 2 else arrays, "model", Model)
+        if file_format < 3 and model.newcomers:
+            model = replace(model, newcomers=_from_format_2(model.newcomers))
         if model.profile:
             suits = model.profile.suits(model.columns, model.objective.classes)
             _require(suits, "model.profile", "is not of these columns")
@@ -152,6 +153,16 @@ def _from_format_1(old: Arrays) -> Arrays:
         new["errors.shares"] = np.linspace(0, 1, 2 * len(ratios) - 1)
         new["errors.quantiles"] = np.outer(sizes, np.r_[-ratios[:0:-1], 0, ratios[1:]])
     return {"model": np.array("Model")} | {f"model.{name}": np.asarray(new[name]) for name in new}
+
+
+def _from_format_2(old: Newcomers) -> Newcomers:
+    """That format blanked a new id, so the flag for its gap was always 1. It becomes a bias."""
+    e, (weights, biases, *_) = old.model.encoding, old.model.network
+    flags = e.ramps.stop + np.flatnonzero(e.flag_column == old.column)
+    first, bias = weights[0].copy(), biases[0] + weights[0][..., flags].sum(axis=2, keepdims=True)
+    first[..., flags] = 0
+    network = Network((first, *weights[1:]), (bias, *biases[1:]))
+    return old._replace(model=replace(old.model, network=network))
 
 
 def _require(condition: Any, name: str, complaint: str) -> None:

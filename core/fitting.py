@@ -6,13 +6,14 @@ from time import monotonic
 
 import numpy as np
 
+from core.judging.copies import find_copies
 from core.judging.held_out import own_rows, with_errors
 from core.judging.later_rows import meet_later_rows
-from core.judging.new_ids import meet_new_ids
+from core.judging.new_ids import meet_new_ids, with_entity
 from core.judging.report import Report, report
 from core.judging.teacher import Teacher
 from core.learning.ensemble import OnProgress
-from core.learning.learn import Allowance
+from core.learning.learn import Allowance, plan_for
 from core.model import Model, predict
 from core.recipe import Recipe
 from core.remembering.memory import remember
@@ -41,10 +42,15 @@ def fit(
     """
     deadline = monotonic() + (inf if time_limit is None else 0.9 * time_limit)
     allowance = Allowance(deadline, threads, max_parameters, max_work)
+    if recipe.folds:
+        target = replace(target, copies=find_copies(table, target))
+    plan = plan_for(table, target, recipe)
+    if plan.entity and not target.ids:
+        target = with_entity(table, target, plan.entity)
     keys = [(target.ids, meet_new_ids), (target.times, meet_later_rows)]
     meetings = [(key, meet) for key, meet in keys if key]
     rng = np.random.default_rng(seed)
-    teacher = Teacher(recipe, rng, allowance, on_progress, 1 + TRIAL_EFFORT * bool(meetings))
+    teacher = Teacher(recipe, plan, rng, allowance, on_progress, 1 + TRIAL_EFFORT * bool(meetings))
 
     learnt = teacher.in_full(table, target)
     own = own_rows(learnt, target)

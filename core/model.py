@@ -1,7 +1,7 @@
 """A trained model, and the answers it gives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,10 @@ class Horizon(NamedTuple):
 
 
 class Newcomers(NamedTuple):
-    """A model for rows with an unseen id, whom the main one would mistake for somebody else."""
+    """A model for rows with an unseen id, whom the main one would mistake for somebody else.
+
+    It looks up no id, but reads the size of one that is a number.
+    """
 
     column: int
     known: Annotated[Array, "ids"]  # rising
@@ -86,18 +89,12 @@ def by_id(
     """
     if model.newcomers is None or not (new := model.newcomers.among(table)).any():
         return answer(model, table, slice(None))
-    theirs = answer(model.newcomers.model, blanked(table.take(new), model.newcomers.column), new)
+    theirs = answer(model.newcomers.model, table.take(new), new)
     if new.all():
         return theirs
     order = np.argsort(new, kind="stable").argsort()
     pairs = zip(answer(model, table.take(~new), ~new), theirs, strict=True)
     return [None if pair[0] is None else np.concatenate(pair)[order] for pair in pairs]
-
-
-def blanked(table: Table, column: int) -> Table:
-    cells = table.values.copy()
-    cells[:, column] = np.nan
-    return replace(table, values=cells)
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -68,11 +68,13 @@ class Target:
     values: Array | Indices
     classes: int = 0
     weights: Array | None = None
-    groups: Indices | None = None  # rows of one group stay in one fold
+    groups: Indices | None = None  # of `ids`; rows of one group stay in one fold
     positive: int = 1  # of two classes, the one that metrics speak of
     class_weights: Array | None = None  # one a class; they steer the learning, and no metric
     times: Key | None = None  # when each row came about
     ids: Key | None = None  # whose row it is
+    copies: Indices | None = None  # rows with one number are copies, and stay in one fold too
+    ignored: Table | None = None  # columns that the model may not read, but that may be the id
 
     def take(self, rows: Indices | Mask | slice) -> Target:
         return replace(
@@ -82,6 +84,8 @@ class Target:
             groups=None if self.groups is None else self.groups[rows],
             times=self.times and Key(self.times.name, self.times.values[rows]),
             ids=self.ids and Key(self.ids.name, self.ids.values[rows]),
+            copies=None if self.copies is None else self.copies[rows],
+            ignored=self.ignored and self.ignored.take(rows),
         )
 
     def shares(self) -> Array:

@@ -55,6 +55,7 @@ class ProblemDetails(BaseModel):
     detail: str
     row: int | None = None
     column: str | None = None
+    choices: list[dict[str, Any]] | None = Field(None, description="Options; send any one of them.")
 
 
 class TrainReply(Version):

@@ -32,8 +32,7 @@ def export(
         position, ids, theirs = model.newcomers
         known = g("Less", find(g, ids, g("Gather", cells, position)), len(ids))
         known = g("Unsqueeze", known, [1]) if model.objective.classes else known
-        blanked = g("Where", np.arange(len(model.columns))[:, None] == position, np.nan, cells)
-        answers = g("Where", known, answers, _answers(g, theirs, blanked))
+        answers = g("Where", known, answers, _answers(g, theirs, cells))
     if model.objective.classes:
         _classify(g, answers, classes or range(model.objective.classes))
     else:

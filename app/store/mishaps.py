@@ -10,7 +10,6 @@ import numpy as np
 
 from app.store.modelfile import Trained
 from app.tables.cells.spelling import quote
-from app.tables.training.inputs import CONSTANT, EMPTY
 from core.judging.comparison import Evidence, leap, rescaling, restores
 from core.remembering.drift import too_many_gaps
 from core.table import Array, Table
@@ -60,7 +59,7 @@ def _changed_columns(live: Trained, new: Trained) -> Iterator[str]:
             yield f"{leans}, which the new table lacks."
         elif after.kind == "ignored":
             yield f"{leans}, which the new version leaves out. {after.reason}"
-        elif 0 < len(before.categories) <= FEW and before.codes.keys() & after.codes.keys() == {""}:
+        elif 0 < len(before.categories) <= FEW and max(map(after.code_of, before.categories)) < 0:
             yield f"{leans}, and the new table has none of {quote(*before.categories)} in it."
         elif new.model.profile:
             gaps, rows = new.model.profile.columns.gaps(new.schema.names.index(after.name))
@@ -69,7 +68,12 @@ def _changed_columns(live: Trained, new: Trained) -> Iterator[str]:
                 yield f"{leans}, which has gone empty in {gaps / rows:.0%} of the rows."
     for at in new.leans_on:
         known = live.schema.find(name := new.schema.names[at])
-        if known and known.reason not in ("", EMPTY, CONSTANT):
+        if (
+            known
+            and known.reason
+            and "It is empty" not in known.reason
+            and "It is constant" not in known.reason
+        ):
             yield f"It needs a column that the live version does not: {quote(name)}."
 
 

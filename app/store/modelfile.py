@@ -15,9 +15,11 @@ import core
 from app.errors import BadInput
 from app.store.description import Description
 from app.tables import Schema
+from core.inputs.lookups import Lookup
 from core.remembering.profile import Profile
+from core.studying.ids import MATTERS
 
-FORMAT = 2
+FORMAT = 3
 SEAL = re.compile(rb"moonfit format (\d{1,9}) sha256 ([0-9a-f]{64})\Z")
 DIGEST_LENGTH = 64
 METADATA = "model.json"
@@ -41,6 +43,12 @@ class Trained:
         """The places of the columns that matter most, among those in use."""
         least = min(LEANED_ON, 1 / len(self.importance))
         return [at for at, share in enumerate(self.importance) if share >= least]
+
+    @cached_property
+    def codes(self) -> list[Lookup]:
+        """The lookups of numbers whose own effects matter, beside their size."""
+        lookups, columns = self.model.encoding.lookups, self.model.columns
+        return [k for k in lookups if k.share >= MATTERS and columns[k.column].kind == "number"]
 
     @property
     def answer_width(self) -> int:
@@ -91,12 +99,12 @@ def decode(data: bytes, name: str) -> Trained:
     if seal[2] != _digest(data[:-DIGEST_LENGTH]):
         raise BadInput("damaged_file", f"{name} is damaged: its checksum does not match.")
     try:
-        return _unpack(data)
+        return _unpack(data, int(seal[1]))
     except Exception as error:  # anyone can seal a file, whatever it holds
         raise BadInput("damaged_file", f"{name} does not hold a usable model.") from error
 
 
-def _unpack(data: bytes) -> Trained:
+def _unpack(data: bytes, file_format: int) -> Trained:
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         if sum(member.file_size for member in archive.zip.infolist()) > len(data):
             raise ValueError("members are stored uncompressed")
@@ -104,7 +112,7 @@ def _unpack(data: bytes) -> Trained:
         arrays = {key: archive[key] for key in archive if key != METADATA}
     if not all(array.dtype.isnative and array.itemsize for array in arrays.values()):
         raise ValueError("an array has a foreign byte order, or countless items of no size")
-    schema, model = Schema.from_json(metadata["schema"]), core.from_arrays(arrays)
+    schema, model = Schema.from_json(metadata["schema"]), core.from_arrays(arrays, file_format)
     expected, found = (
         [(column.name, column.kind, column.categories) for column in part.columns]
         for part in (schema, model)

@@ -9,7 +9,6 @@ kinds      for each type of column, how it is recognised and how it is read, in 
 training   what only a training needs: the choice of types, labels, weights and keys
 """
 
-from app.tables.changes import reading_change
 from app.tables.for_evaluation import read_for_evaluation
 from app.tables.for_prediction import read_for_prediction
 from app.tables.formats.files import read_file, to_utf8
@@ -31,6 +30,5 @@ __all__ = [
     "read_for_preview",
     "read_for_training",
     "read_json",
-    "reading_change",
     "to_utf8",
 ]

@@ -1,6 +1,7 @@
 """A column before it has a type: its different cells, and how to name a row at fault."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ import numpy as np
 
 from app.errors import BadInput
 from app.tables.cells.amounts import Amount, amount
-from app.tables.cells.spelling import Cell, fold, form, is_gap, key, quote
+from app.tables.cells.spelling import Cell, exact, fold, form, is_gap, key, quote
 from app.tables.cells.times import Moment, moment
 from app.tables.schema import Feature, Gap
 from app.tables.sheet import Cells, Listed, NestedCellError, Sheet
@@ -24,6 +25,8 @@ BadCells = Literal["refuse", "gap"]
 FEWEST_TO_JUDGE = 5  # in fewer rows, any column may happen to be unique or to count up
 _SMALLEST_SAMPLE = 4096
 _FEW_WORDS = 10
+_MOST_LABELS = 32  # spellings
+_LABEL = re.compile(r"\D*|-?\d+")
 _FIRST_LOOK = 500  # different cells
 _MOST_OF_A_KIND = 10
 
@@ -50,14 +53,18 @@ class RawColumn:
     sheet: Sheet
     warnings: list[Notice] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)  # the free text of the whole table
-    gaps: tuple[Gap, ...] | None = None  # what means "missing", unless that is left to a guess
-    earlier: Feature | None = None  # how the version before read it, which settles doubts
     bad_cells: BadCells | None = None  # None in training, where the caller has no such choice
+    is_request: bool = False  # whether a trained model is asked about these rows
 
     @classmethod
     def at(cls, sheet: Sheet, position: int) -> RawColumn:
         name = sheet.names[position] if sheet.names else f"x{position}"
         return cls(name, sheet.column(position), sheet)
+
+    @property
+    def shows_conventions(self) -> bool:
+        """Whether one cell may tell how another is written. A JSON request's rows stand alone."""
+        return not (self.is_request and self.sheet.typed)
 
     @cached_property
     def distinct(self) -> Distinct:
@@ -115,7 +122,19 @@ class RawColumn:
 
     @cached_property
     def grouping(self) -> Grouping:
-        (cells, codes), keys, counts = self.distinct, self.keys, np.array(self.counts)
+        """The values as `group` and categories tell them apart.
+
+        `aB1` and `Ab1` are two ids. But in a short list of labels, `Gold` is `gold` and 2.0 is 2.
+        """
+        keys = list(map(exact, self.distinct.cells))
+        if len(keys) <= _MOST_LABELS:
+            pairs = zip(keys, self.keys, strict=True)
+            keys = [loose if _LABEL.fullmatch(loose) else own for own, loose in pairs]
+        return self.grouped_by(keys)
+
+    def grouped_by(self, keys: list[str]) -> Grouping:
+        """`keys` has one for each distinct cell."""
+        (cells, codes), counts = self.distinct, np.array(self.counts)
         # Each group becomes one run, its commonest spelling first. Ties go by key in all formats.
         commonest_first = np.argsort(-counts, kind="stable").tolist()
         order = np.array(sorted(commonest_first, key=keys.__getitem__))
@@ -157,12 +176,12 @@ class RawColumn:
 
     def without(self, gaps: Sequence[Gap]) -> RawColumn:
         """The column with these values blanked."""
-        column, keys = self, set(map(key, gaps))
-        if keys and not keys.isdisjoint(self.keys):
-            pairs = zip(self.distinct.cells, self.keys, strict=True)
-            blank = "" if type(self.distinct.cells[0]) is str else None
-            column = self.respelled([blank if each in keys else cell for cell, each in pairs])
-        return replace(column, gaps=tuple(gaps))
+        keys = set(map(key, gaps))
+        if not keys or keys.isdisjoint(self.keys):
+            return self
+        pairs = zip(self.distinct.cells, self.keys, strict=True)
+        blank = "" if type(self.distinct.cells[0]) is str else None
+        return self.respelled([blank if each in keys else cell for cell, each in pairs])
 
     def words_among(self, readable: Iterable[int]) -> list[int]:
         """The distinct cells that are neither among these nor gaps."""

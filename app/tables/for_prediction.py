@@ -39,7 +39,7 @@ def read_for_prediction(
     columns = []
     for feature, at in zip(schema.used, positions, strict=True):
         column = RawColumn(feature.name, sheet.column(at), sheet, warnings, texts)
-        column.bad_cells = bad_cells
+        column.bad_cells, column.is_request = bad_cells, True
         columns.append(read(column, feature))
     return Table(schema.columns, np.column_stack(columns), texts), capped(warnings)
 
@@ -73,7 +73,7 @@ def _as_earlier_versions_took(schema: Schema, sheet: Sheet) -> Sheet:
     if not (sheet.names and schema.optional) or _by_position(schema, sheet):
         return sheet
     header = Header(sheet.names)
-    if not (absent := [name for name in schema.optional if header.find(name) is None]):
+    if not (absent := [n for n in schema.optional if header.find(n, schema.all_names) is None]):
         return sheet
     gaps = [Listed([None] * sheet.height)] * len(absent)
     cells = (*map(sheet.column, range(sheet.width)), *gaps)
@@ -85,12 +85,17 @@ def _positions(schema: Schema, sheet: Sheet) -> Sequence[int]:
     if sheet.names is None or _by_position(schema, sheet):
         return _in_order(schema, sheet)
     match = _match_remembered if len("".join(sheet.names)) < _SHORT_HEADER else _match
-    return match(schema.names, sheet.names)
+    return match(schema.names, schema.all_names, sheet.names)
 
 
-def _match(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[int, ...]:
-    found = list(map(Header(names).find, wanted))
-    if missing := [name for name, at in zip(wanted, found, strict=True) if at is None]:
+def _match(
+    wanted: tuple[str, ...], known: tuple[str, ...], names: tuple[str, ...]
+) -> tuple[int, ...]:
+    header, taken = Header(names), set(known)
+    found = {header.find(name, taken): name for name in wanted}
+    found.pop(None, None)
+    if len(found) < len(wanted):
+        missing = sorted({*wanted} - {*found.values()}, key=wanted.index)
         raise BadInput(
             "missing_column",
             f"The model needs {quote(*missing)}, and the rows have only {quote(*names)}. "

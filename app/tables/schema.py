@@ -1,7 +1,7 @@
 """What training decided about each column. It is stored with the model, and never changes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import count
@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from app.tables.cells.amounts import amount
-from app.tables.cells.spelling import BOOLEANS, fold, form, key
-from app.tables.cells.times import moment
-from core.table import Array, Column, Kind
+from app.tables.cells.spelling import BOOLEANS, Cell, exact, form, key, text
+from app.tables.cells.times import POSIX_LAST_YEAR, moment
+from app.tables.sheet import Header
+from core.table import UNSEEN, Array, Column, Kind
 
 Label = bool | int | float | str
 Gap = int | float | str
@@ -28,26 +29,45 @@ class Feature:
     reason: str = ""  # why it is ignored
     example: int | float | str | None = None
     categories: tuple[str, ...] = ()
+    zero_padded: bool = False  # whether categories have leading zeros, which a cell may have lost
     unit: str = ""
     abbreviated: bool = False  # whether even `5 m` and `5B` are millions and billions
     decimal_comma: bool = False
     grouped: bool = False  # whether training showed the other mark to part thousands
     clock: str = ""  # among durations, what 12:30 is; among times, what a bare number is
     day_first: bool | None = None  # None if no date in training left the order open
+    last_year: int = POSIX_LAST_YEAR  # the latest year that two digits stand for
     words: tuple[str, ...] = ()  # what could not be read in training, and was taken as a gap
     gaps: tuple[Gap, ...] = ()  # values that mean "missing"
+    gaps_given: bool = False  # whether the caller named them, be it as none
     exposure: bool = False  # whether it multiplies the expected amount
     optional: bool = False  # an earlier version did without it, so rows may lack it
 
+    def code_of(self, cell: Cell) -> float:
+        """A category's code: by its spelling, or else loosely, if only one category is like it."""
+        if (code := self._codes.get(cell if type(cell) is str else text(cell))) is not None:
+            return code
+        if (code := self._codes.get(exact(cell))) is not None:
+            return code
+        loose = key(cell)
+        if loose.isdecimal() and self.zero_padded and loose not in self._loose_codes:
+            return self._unpadded_codes.get(loose.lstrip("0"), UNSEEN)
+        return self._loose_codes.get(loose, UNSEEN)
+
     @cached_property
-    def codes(self) -> dict[str, float]:
-        """Each category's code, by its key and, for speed among few, by its listed spelling."""
-        codes: dict[str, float] = dict(zip(map(key, self.categories), count()))
+    def _codes(self) -> dict[str, float]:
+        return {"": math.nan, **dict(zip(self.categories, count()))}
+
+    @cached_property
+    def _loose_codes(self) -> dict[str, float]:
+        codes = _where_unique(map(key, self.categories))
         if codes.keys() <= BOOLEANS.keys():
             codes |= {str(int(BOOLEANS[word])): code for word, code in codes.items()}
-        codes.update(zip(self.categories[:_LISTED_CATEGORIES], count()))
-        codes[""] = math.nan
         return codes
+
+    @cached_property
+    def _unpadded_codes(self) -> dict[str, float]:
+        return _where_unique(each.lstrip("0") for each in self.categories)
 
     @cached_property
     def word_forms(self) -> frozenset[str]:
@@ -57,7 +77,8 @@ class Feature:
     def markers(self) -> tuple[float, ...]:
         """The numbers or dates that `gaps` stand for, however a cell spells them."""
         if self.kind == "date":
-            return tuple(date[0] for date in map(moment, self.gaps) if date and date[0] is not None)
+            dates = (moment(gap, self.last_year) for gap in self.gaps)
+            return tuple(date[0] for date in dates if date and date[0] is not None)
         numbers = map(amount, self.gaps if self.kind == "number" else ())
         return tuple(number.value for number in numbers if number)
 
@@ -135,13 +156,20 @@ class Schema:
     def text_positions(self) -> tuple[int, ...]:
         return tuple(at for at, feature in enumerate(self.used) if feature.kind == "text")
 
-    def find(self, name: str) -> Feature | None:
-        """The input or target of this name."""
-        return self._by_name.get(fold(name))
+    @cached_property
+    def all_names(self) -> tuple[str, ...]:
+        """Those of the inputs, in use or not, and of the target."""
+        names = tuple(feature.name for feature in self.inputs)
+        return names if self.target is None else (*names, self.target)
+
+    def find(self, name: str, taken: Collection[str] = ()) -> Feature | None:
+        """The input of this name, as `Header.find` has it."""
+        position = self._header.find(name, taken)
+        return None if position is None else self.inputs[position]
 
     @cached_property
-    def _by_name(self) -> Mapping[str, Feature]:
-        return {fold(feature.name): feature for feature in (self.outcome, *self.inputs)}
+    def _header(self) -> Header:
+        return Header([feature.name for feature in self.inputs])
 
     def features(self) -> list[dict[str, Any]]:
         return [feature.describe() for feature in self.inputs]
@@ -152,7 +180,7 @@ class Schema:
     @classmethod
     def from_json(cls, stored: object) -> Schema:
         schema = _adapter().validate_python(stored)
-        names = {fold(feature.name) for feature in schema.inputs}
+        names = {feature.name for feature in schema.inputs}
         if not schema.used or len(names) < len(schema.inputs):
             raise ValueError("a schema needs a column in use, and a name of its own for each")
         if any((each.kind == "category") != bool(each.categories) for each in schema.inputs):
@@ -162,6 +190,14 @@ class Schema:
         if not 0 <= (schema.target_position or 0) <= len(schema.inputs):
             raise ValueError("the target stands outside the table")
         return schema
+
+
+def _where_unique(keys: Iterable[str]) -> dict[str, float]:
+    """Each key's place. One that occurs twice could mean either, and so counts as unseen."""
+    codes: dict[str, float] = {}
+    for code, each in enumerate(keys):
+        codes[each] = UNSEEN if each in codes else code
+    return codes
 
 
 @cache

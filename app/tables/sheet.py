@@ -1,7 +1,8 @@
 """Cells as they came, before they have types. Every format becomes a `Sheet`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
@@ -179,22 +180,27 @@ class Sheet:
 
 
 class Header:
-    """Finds columns by name, whatever its letter case, outer spaces and Unicode form."""
+    """Finds a column by its name, or else whatever its letter case, spaces and Unicode form."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
-        self.positions: dict[str, int] = {}
+        self._alike: dict[str, list[int]] = {}
         for position, name in enumerate(names):
-            if (first := self.positions.setdefault(fold(name), position)) != position:
-                raise BadInput(
-                    "duplicate_column",
-                    f"Columns {first + 1} and {position + 1} are both named {quote(name)}, as "
-                    "letter case and outer spaces do not count. Rename one of them.",
-                    column=name,
-                )
+            self._alike.setdefault(fold(name), []).append(position)
 
-    def find(self, name: str) -> int | None:
-        return self.positions.get(fold(name))
+    def find(self, name: str, taken: Collection[str] = ()) -> int | None:
+        """`taken` are the names of other columns, so that `B` never stands in for `b`."""
+        alike = self._alike.get(fold(name), ())
+        same = [at for at in alike if self.names[at] == name]
+        found = same or [at for at in alike if self.names[at] not in taken]
+        if len(found) > 1:
+            raise BadInput(
+                "duplicate_column",
+                f"Columns {found[0] + 1} and {found[1] + 1} could both be {quote(name)}. Spell one "
+                "of them exactly so, or rename the other.",
+                column=name,
+            )
+        return found[0] if found else None
 
     def require(self, name: str, option: str) -> int:
         if (position := self.find(name)) is None:
@@ -207,6 +213,21 @@ class Header:
                 column=name,
             )
         return position
+
+
+def numbered(names: Iterable[str]) -> tuple[str, ...]:
+    """Tell repeated names apart as pandas does: `Region`, `Region.1`, `Region.2`."""
+    given = tuple(names)
+    taken, repeats, distinct = set(given), Counter[str](), []
+    for name in given:
+        own = name
+        while repeats[name] and own in taken:
+            own = f"{name}.{repeats[name]}"
+            repeats[name] += 1
+        repeats[name] = max(repeats[name], 1)
+        taken.add(own)
+        distinct.append(own)
+    return tuple(distinct)
 
 
 def from_matrix(matrix: NDArray[Any]) -> Sheet:

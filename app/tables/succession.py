@@ -1,35 +1,64 @@
-"""A request that one version answers must mean the same to the next.
-
-The next version adopts the ways of the earlier one where it can. What remains is a difference.
-"""
+"""Schema compatibility: a request that one version answers must mean the same to the next."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from app.tables.cells.amounts import unit_key
 from app.tables.cells.spelling import fold, key, quote
-from app.tables.changes import reading_change
 from app.tables.schema import Feature, Schema
-from app.tables.training.dataset import Dataset
+from app.tables.sheet import Sheet
 from core.notices import Notice
-from core.table import UNSEEN, Array, Table
+from core.table import Array, Table
 
 
-def adopt(dataset: Dataset, earlier: Schema, positive: int | None) -> Dataset:
-    """Take over the order of columns and of classes, unless this is another model anyway."""
-    adopted = _with_columns_of(earlier, _with_classes_of(earlier, positive, dataset))
-    return dataset if difference(earlier, adopted.schema) else adopted
+def is_successor(live: Schema, sheet: Sheet, target: int | None) -> bool:
+    """Whether a table may be for the live version's job, and not for another under its name."""
+    if live.named != (sheet.names is not None):
+        return False
+    if not live.named:
+        return sheet.width - (target is not None) == len(live.inputs)
+    return target is None or live.target is None or fold(sheet.header[target]) == fold(live.target)
+
+
+def laid_out_like(live: Schema, schema: Schema, warnings: list[Notice]) -> Schema:
+    """Keep the order of arrays, and require no column that the live version did without."""
+    before = {each.name: live.find(each.name, schema.all_names) for each in schema.inputs}
+    if any(before[each.name] is None and each.kind != "text" for each in schema.used):
+        return schema  # callers have to change anyway
+    places = {each.name: at for at, each in enumerate(live.inputs)}
+
+    def place(feature: Feature) -> int:
+        return places[old.name] if (old := before[feature.name]) else len(places)
+
+    inputs = tuple(
+        replace(each, optional=_is_spared(before[each.name]) and not each.exposure)
+        for each in sorted(schema.inputs, key=place)
+    )
+    kept = replace(schema, inputs=inputs, inherited_layouts=tuple(live.layouts.values()))
+    if schema.target_position is not None and live.target_position is not None:
+        kept = replace(kept, target_position=min(live.target_position, len(inputs)))
+    if kept.names != schema.names:
+        message = (
+            "The columns come in another order than the live version's. Rows that are sent as "
+            f"arrays keep the earlier order: {quote(*places)}."
+        )
+        warnings.append(Notice("order_kept", message))
+    return kept
 
 
 def difference(old: Schema, new: Schema) -> str | None:
     """Say how a request that `old` answers would fare otherwise with `new`."""
     if differs := outcome_difference(old, new):
         return differs
-    # These come first: they prevent `adopt`, and the differences below may be only for want of it.
-    for before in old.used:
-        if (after := new.find(before.name)) and (change := reading_change(before, after)):
-            return change
-    if extra := [each.name for each in new.used if not (each.optional or _is_required(old, each))]:
+    extra = []
+    for feature in new.used:
+        before = old.find(feature.name, new.all_names)
+        if (before is None or _is_spared(before)) and not feature.optional:
+            extra.append(feature.name)
+        if before and before.kind != "ignored" and (change := _reading_change(before, feature)):
+            return f"Column {quote(feature.name)} would be read {change}."
+    if extra:
         return f"It needs columns that the live version does not: {quote(*extra)}."
     if not (old.named or len(old.inputs) == len(new.inputs)):
         return f"Its rows have {len(new.inputs)} unnamed columns in place of {len(old.inputs)}."
@@ -53,6 +82,25 @@ def outcome_difference(old: Schema, new: Schema) -> str | None:
     return None
 
 
+def _reading_change(old: Feature, new: Feature) -> str | None:
+    if old.kind != new.kind:
+        return f"as the type {new.kind} in place of {old.kind}"
+    if unit_key(old.unit) != unit_key(new.unit):
+        return f"in the unit {quote(new.unit)} in place of {quote(old.unit)}"
+    changes = {
+        "with another decimal mark": old.decimal_comma != new.decimal_comma,
+        "with another order of day and month": old.day_first not in (None, new.day_first),
+        "with other abbreviations": (old.abbreviated, old.clock) != (new.abbreviated, new.clock),
+        "with other `gaps`": set(map(key, old.gaps)) != set(map(key, new.gaps)),
+    }
+    return next((change for change, is_made in changes.items() if is_made), None)
+
+
+def _is_spared(feature: Feature | None) -> bool:
+    """Whether callers know of a column, and are free to leave it out."""
+    return feature is not None and (feature.kind == "ignored" or feature.optional)
+
+
 def as_read_by(reader: Schema, schema: Schema, table: Table) -> Table:
     """A table of `schema` in the columns and the codes of another. What it lacks is a gap."""
     cells = np.full((len(table.values), len(reader.used)), np.nan)
@@ -68,51 +116,4 @@ def _recoded(cells: Array, feature: Feature, reader: Feature) -> Array:
         return cells
     codes, rows = np.unique(np.nan_to_num(cells, nan=-1).astype(int), return_inverse=True)
     spellings = (feature.categories[code] if code >= 0 else "" for code in codes.tolist())
-    known = np.array([reader.codes.get(key(each), UNSEEN) for each in spellings], float)
-    return np.asarray(known[rows])
-
-
-def _is_required(schema: Schema, feature: Feature) -> bool:
-    found = schema.find(feature.name)
-    return bool(found and found.kind != "ignored" and not found.optional)
-
-
-def _with_classes_of(earlier: Schema, positive: int | None, dataset: Dataset) -> Dataset:
-    places = {key(label): at for at, label in enumerate(earlier.classes or ())}
-    own = list(map(key, dataset.schema.classes or ()))
-    if not own or places.keys() != set(own):
-        return dataset
-    moved, target = np.array([places[label] for label in own]), dataset.target
-    weights = None if target.class_weights is None else target.class_weights[moved.argsort()]
-    reordered = replace(
-        target,
-        values=moved[target.values.astype(np.intp)],
-        class_weights=weights,
-        positive=int(moved[target.positive]) if positive is None else positive,
-    )
-    schema = replace(dataset.schema, classes=earlier.classes)
-    return replace(dataset, schema=schema, target=reordered)
-
-
-def _with_columns_of(earlier: Schema, dataset: Dataset) -> Dataset:
-    """A column that the earlier version knew and did without may still be left out."""
-    own = dataset.schema
-    places = {fold(each.name): at for at, each in enumerate(earlier.inputs)}
-    spared = {fold(each.name) for each in earlier.inputs if not _is_required(earlier, each)}
-    inputs = tuple(
-        replace(each, optional=fold(each.name) in spared and not each.exposure)
-        for each in sorted(own.inputs, key=lambda each: places.get(fold(each.name), len(places)))
-    )
-    schema = replace(own, inputs=inputs, inherited_layouts=tuple(earlier.layouts.values()))
-    if None not in (own.target_position, earlier.target_position):
-        schema = replace(schema, target_position=min(earlier.target_position or 0, len(inputs)))
-    table, warnings = dataset.table, dataset.warnings
-    if schema.names != own.names:
-        order = [own.names.index(name) for name in schema.names]
-        table = Table(schema.columns, table.values[:, order], table.texts)
-        message = (
-            "The columns come in another order than the live version's. Rows that are sent as "
-            f"arrays keep the earlier order: {quote(*(each.name for each in earlier.inputs))}."
-        )
-        warnings = [*warnings, Notice("order_kept", message)]
-    return replace(dataset, schema=schema, table=table, warnings=warnings)
+    return np.asarray(np.array(list(map(reader.code_of, spellings)), float)[rows])

@@ -8,10 +8,6 @@ const ADVICE = [
   [/`ignore` names it\./, "You left it out."],
   [/`ignore` it/, "leave it out in the preview"],
   [/`task` to (\w+)/, "`task` to $1 under “More options”"],
-  [
-    /give the column an empty list in `gaps`/,
-    "choose the column under “More options”, and name no values that mean missing",
-  ],
   [/The stored file versions\/\S+/, "This version's file"],
   [/The store has no versions\/\S+/, "This version's file is missing."],
   [/set `bad_cells` to gap/, "let it count as empty"],

@@ -9,18 +9,35 @@ from numpy.typing import NDArray
 from app.store.modelfile import Trained
 from app.work.answers import Answers
 from core import Notice
+from core.inputs.lookups import find
 from core.remembering.drift import too_many_gaps
+from core.table import Table
 
 MOST_OF_A_KIND = 10
 
 
-def notices_of(trained: Trained, answers: Answers, rows: int) -> list[Notice]:
-    notices: list[Notice] = []
+def notices_of(trained: Trained, answers: Answers, table: Table) -> list[Notice]:
+    rows, notices = len(table.values), list[Notice]()
+    if trained.codes:
+        notices += islice(_unseen_codes(trained, table), MOST_OF_A_KIND)
     if answers.gaps is not None:
         notices += islice(_many_gaps(trained, answers.gaps.tolist(), rows), MOST_OF_A_KIND)
     if answers.outside is not None:
         notices += islice(_out_of_range(trained, answers.outside, rows), MOST_OF_A_KIND)
     return notices
+
+
+def _unseen_codes(trained: Trained, table: Table) -> Iterator[Notice]:
+    for lookup in trained.codes:
+        cells = table.values[:, lookup.column]
+        unseen = cells[(find(lookup.keys, cells) == len(lookup.keys)) & ~np.isnan(cells)]
+        if len(unseen):
+            name = trained.schema.names[lookup.column]
+            message = (
+                f"Column {name!r} has values that training never saw in {len(unseen)} of "
+                f"{len(cells)} rows, such as {unseen[0]:.15g}. The model knows only their size."
+            )
+            yield Notice("unseen_category", message, name, len(unseen))
 
 
 def _many_gaps(trained: Trained, gaps: list[int], rows: int) -> Iterator[Notice]:

@@ -158,7 +158,7 @@ class TrainOptions(TableOptions):
         None, description="Overrules the inferred types."
     )
     gaps: Annotated[dict[str, Annotated[list[Gap], Field(max_length=100)]] | None, JsonText] = (
-        Field(None, description="The values that mean missing in a column; [] overrules a guess.")
+        Field(None, description="The values that mean missing in each column.")
     )
     weight: str | None = Field(None, description="The column of row weights.")
     class_weight: Annotated[Literal["balanced"] | dict[str, Weight] | None, JsonText] = Field(

@@ -124,7 +124,7 @@ class Predict(Question[Rows]):
         kept = kept_columns(sheet, self.options.keep or (), self.names)
         pieces = ([piece[output] for output in self.outputs] for piece in answers.pieces)
         if self.media_type == XLSX:
-            body = write_excel(sheet, kept, self.names, pieces)
+            body = write_excel(sheet, kept, self.names, pieces, self.trained.schema)
             return Reply(body, XLSX, self.headers(warnings), warnings)
         style = Style.like(sheet) if self.options.spreadsheet else Style()
         lines = write_csv(sheet, kept, self.names, pieces, style)
@@ -190,7 +190,7 @@ class Survey(Question[Rows]):
 
 
 def warnings_of(trained: Trained, rows: Rows, answers: Answers) -> list[Notice]:
-    return rows.warnings + notices_of(trained, answers, rows.height)
+    return rows.warnings + notices_of(trained, answers, rows.table)
 
 
 def _check_explainable(sheet: tables.Sheet, trained: Trained, limits: Limits) -> None:

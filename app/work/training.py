@@ -16,7 +16,6 @@ from app.store.description import Curve, Description, now
 from app.store.metrics import with_labels
 from app.store.modelfile import Trained
 from app.store.review import Candidate
-from app.tables.succession import adopt
 from app.tables.training.useless_text import without_useless_text
 from app.work.answers import NUMBER_BYTES, in_pieces
 from app.work.options import PreviewOptions, TrainOptions
@@ -51,8 +50,7 @@ def train(
 ) -> Outcome:
     started = time.monotonic()
     report(0, [])
-    earlier = live if live and live.description.beats_baseline else None
-    dataset, test = _read(payload, options, earlier, limits)
+    dataset, test = _read(payload, options, live, limits)
     payload.close()
     try:
         model, result = core.fit(
@@ -86,18 +84,23 @@ def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
 
 
 def _read(
-    payload: Payload, options: TrainOptions, earlier: Trained | None, limits: Limits
+    payload: Payload, options: TrainOptions, live: Trained | None, limits: Limits
 ) -> tuple[tables.Dataset, Rows | None]:
-    """The table to learn from, in the ways of the earlier version, and the rows to test on."""
-    sheet, ways = _sheet(payload, options, limits), earlier.schema if earlier else None
-    dataset = tables.read_for_training(sheet, options, limits, payload.labels(), ways)
-    forced, binding = options.types or (), None if options.promote else ways
+    """The table to learn from, by the live version's schema, and the rows to test on."""
+    sheet, frozen = _sheet(payload, options, limits), live.schema if live else None
+    dataset = tables.read_for_training(sheet, options, limits, payload.labels(), frozen)
+    forced, binding = options.types or (), None if options.promote else frozen
     dataset = without_useless_text(dataset, _recipe(options), options.seed, forced, binding)
-    as_sent = tuple(dataset.schema.layouts.values())  # arrays in `X_test` are like those in `X`
-    if earlier:
-        positive = earlier.description.positive_index if options.positive is None else None
-        dataset = adopt(dataset, earlier.schema, positive)
-    return dataset, _test_rows(payload, replace(dataset.schema, inherited_layouts=as_sent), limits)
+    schema = dataset.schema
+    if live and options.positive is None and schema.classes == live.schema.classes:
+        target = replace(dataset.target, positive=live.description.positive_index)
+        dataset = replace(dataset, target=target)
+    # Arrays in `X_test` are like those in `X`.
+    as_sent = (
+        tuple(name for name in sheet.header if name in names)
+        for names in map(set, schema.own_layouts.values())
+    )
+    return dataset, _test_rows(payload, replace(schema, inherited_layouts=tuple(as_sent)), limits)
 
 
 def _recipe(options: TrainOptions) -> core.Recipe:

@@ -17,10 +17,11 @@ class Error(Exception):
     status: int | None = None  # None unless the service itself refused
     row: int | None = None
     column: str | None = None
+    choices: list[dict[str, Any]] | None = None  # options, any one of which settles a doubt
 
     @classmethod
     def of(cls, problem: Mapping[str, Any]) -> Error:
-        place = map(problem.get, ("status", "row", "column"))
+        place = map(problem.get, ("status", "row", "column", "choices"))
         return cls(problem["code"], problem["detail"], *place)
 
     def __str__(self) -> str:

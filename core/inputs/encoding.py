@@ -99,11 +99,17 @@ def within_range(encoding: Encoding, z: Array) -> Array:
 
 
 def fit_encoding(
-    columns: Sequence[Column], sample: Array, ends: Array, bins: int, ids: Collection[int] = ()
+    columns: Sequence[Column],
+    sample: Array,
+    ends: Array,
+    bins: int,
+    ids: Collection[int] = (),
+    unbinned: Collection[int] = (),
 ) -> Encoding:
     """Fit to a sample of rows, and to `ends`: each column's least and greatest value.
 
-    `ids` are the columns that, like those of text, are left to lookups.
+    `ids` are the columns that, like those of text, are left to lookups. The numbers in
+    `unbinned` get no ramps.
     """
     kinds = np.array(["" if j in ids or c.exposure else c.kind for j, c in enumerate(columns)])
     numbers = np.flatnonzero(np.isin(kinds, ("number", "date", "time")))
@@ -115,6 +121,8 @@ def fit_encoding(
     softness = np.array(1 / 9 if bins else 0, np.float32)
     bins = min(bins, max(2, len(sample) // ROWS_PER_BIN), MAX_RAMPS // max(len(x), 1))
     knots = np.hstack([ends[:, :1], _quantiles(x, np.arange(1, bins) / max(bins, 1)), ends[:, 1:]])
+    plain = np.flatnonzero(np.isin(numbers, list(unbinned)))
+    knots[plain, 1:-1] = knots[plain, :1]
     with np.errstate(over="ignore"):
         z = ((knots - centre) / spread).clip(-FARTHEST, FARTHEST).astype(np.float32)
     return Encoding(

@@ -18,6 +18,7 @@ class Lookup:
     entries: Annotated[Array, "inputs", "slots"]  # a slot for each key, then one for all else
     characters: int = 0  # how much of a text is read; 0 for a column of ids
     holiday: int = 0  # for a date, the row of the calendar that gives its key
+    share: float = 0.0  # for ids, how much of what other columns leave unexplained they tell
 
 
 class Bags(NamedTuple):

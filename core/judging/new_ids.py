@@ -7,7 +7,7 @@ import numpy as np
 from core.judging.held_out import HeldOut, own_rows, with_errors
 from core.judging.teacher import Teacher
 from core.judging.trials import try_out
-from core.model import Model, Newcomers, blanked
+from core.model import Model, Newcomers
 from core.table import Indices, Key, Table, Target
 
 
@@ -24,10 +24,20 @@ def meet_new_ids(
         return model, try_out("random", None, [(~scored, scored)], table, target, teacher, effort)
     column = [each.name for each in table.columns].index(ids.name)
     grouped = replace(target, groups=groups_of(ids))
-    learnt = teacher.in_brief(blanked(table, column), grouped, effort)
+    learnt = teacher.in_brief(table, grouped, effort, plan=teacher.plan.without(column))
     held, known = own_rows(learnt, grouped), np.unique(ids.values[~np.isnan(ids.values)])
     newcomers = Newcomers(column, known, with_errors(learnt.model, held, target))
     return replace(model, newcomers=newcomers), held
+
+
+def with_entity(table: Table, target: Target, name: str) -> Target:
+    """A model that is not told the id must take every row for a new one's, as with `group`."""
+    for own in filter(None, [table, target.ignored]):
+        for column, cells in zip(own.columns, own.values.T, strict=True):
+            if column.name == name:
+                ids = Key(name, cells)
+                return replace(target, ids=ids, groups=None if own is table else groups_of(ids))
+    return target
 
 
 def groups_of(ids: Key) -> Indices:

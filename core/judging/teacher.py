@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from math import ceil
 from time import monotonic
 
-import numpy as np
 from numpy.random import Generator
 
 from core.learning.ensemble import Curve, OnProgress
 from core.learning.learn import Allowance, Learnt, learn
 from core.recipe import OPTIONS, Recipe
+from core.studying.study import Plan
 from core.table import Table, Target
 
 
@@ -18,6 +18,7 @@ class Teacher:
     """An effort is what a training costs, where the first, which is the model's own, costs 1."""
 
     recipe: Recipe
+    plan: Plan
     rng: Generator
     allowance: Allowance
     on_progress: OnProgress | None
@@ -27,11 +28,18 @@ class Teacher:
     curve: Curve = field(default_factory=list)  # of the first
 
     def in_full(self, table: Table, target: Target) -> Learnt:
-        learnt = self._teach(table, target, self.recipe, 1)
+        learnt = self._teach(table, target, self.recipe, self.plan, 1)
         self.recipe, self.curve = learnt.recipe, learnt.curve[1:]
         return learnt
 
-    def in_brief(self, table: Table, target: Target, effort: float, alone: bool = False) -> Learnt:
+    def in_brief(
+        self,
+        table: Table,
+        target: Target,
+        effort: float,
+        alone: bool = False,
+        plan: Plan | None = None,
+    ) -> Learnt:
         """Train the same network for fewer epochs; a member `alone` can afford more of them."""
         members = 1 if alone else self.recipe.members
         share = effort * (self.recipe.members / members) ** 0.75  # members share NumPy's calls
@@ -42,9 +50,11 @@ class Teacher:
             checkpoints=4,
             pinned=frozenset(OPTIONS),
         )
-        return self._teach(table, target, recipe, effort)
+        return self._teach(table, target, recipe, plan or self.plan, effort)
 
-    def _teach(self, table: Table, target: Target, recipe: Recipe, effort: float) -> Learnt:
+    def _teach(
+        self, table: Table, target: Target, recipe: Recipe, plan: Plan, effort: float
+    ) -> Learnt:
         def show(done: float, curve: Curve) -> None:
             if self.on_progress:
                 self.on_progress((self.spent + effort * done) / self.planned, self.curve or curve)
@@ -52,15 +62,7 @@ class Teacher:
         now, part = monotonic(), effort / (self.planned - self.spent)
         allowance = self.allowance._replace(deadline=now + part * (self.allowance.deadline - now))
         watcher = self.on_progress and show
-        learnt = learn(table, _steered(target), recipe, self.rng, allowance, watcher)
+        learnt = learn(table, target, recipe, plan, self.rng, allowance, watcher)
         self.spent += effort
         self.hurried |= learnt.hurried
         return learnt
-
-
-def _steered(target: Target) -> Target:
-    """Return the target as it is learnt, with the class weights in the rows' weights."""
-    if target.class_weights is None:
-        return target
-    factors = target.class_weights[target.values.astype(np.intp)]
-    return replace(target, weights=target.shares() * factors, class_weights=None)

@@ -19,7 +19,7 @@ from core.model import Model, to_answers
 from core.network import VECTOR_WIDTH, Layout
 from core.notices import FitError
 from core.recipe import Recipe, adapt
-from core.studying.study import study
+from core.studying.study import Plan, make_plan, study
 from core.table import LARGEST, Array, Indices, Table, Target
 
 
@@ -47,19 +47,16 @@ def learn(
     table: Table,
     target: Target,
     recipe: Recipe,
+    plan: Plan,
     rng: Generator,
     allowance: Allowance,
     on_progress: OnProgress | None = None,
 ) -> Learnt:
     deadline, threads, max_parameters, max_work = allowance
-    exposure = next((j for j, column in enumerate(table.columns) if column.exposure), None)
+    exposure = _exposure(table)
     recipe = adapt(recipe, len(table.values), target.classes, exposure is not None)
-    if exposure is not None:
-        target = _as_rates(target, table.values[:, exposure])
-    counted = _counted(target)
-    if len(counted) < len(table.values):
-        table, target = table.take(counted), target.take(counted)
-    studied = study(table, target, recipe, rng)
+    table, target, counted = _as_learnt(table, target)
+    studied = study(table, target, recipe, plan, rng)
     examples, objective = prepare(studied), studied.objective
     vectors = [len(keys) + 1 for _, keys in studied.stage.vectors]
     inputs = len(examples.input_means) + VECTOR_WIDTH * len(vectors)
@@ -81,6 +78,28 @@ def learn(
         answers = to_answers(model, factor * z, table.values[rows])
     shares = importance(setup, parameters, exposure)
     return Learnt(model, counted[rows], answers, validated, recipe, curve, hurried, shares)
+
+
+def plan_for(table: Table, target: Target, recipe: Recipe) -> Plan:
+    recipe = adapt(recipe, len(table.values), target.classes, _exposure(table) is not None)
+    return make_plan(*_as_learnt(table, target)[:2], recipe)
+
+
+def _exposure(table: Table) -> int | None:
+    return next((j for j, column in enumerate(table.columns) if column.exposure), None)
+
+
+def _as_learnt(table: Table, target: Target) -> tuple[Table, Target, Indices]:
+    """Return the rows that count, with class weights and exposure in their weights and values."""
+    if target.class_weights is not None:
+        factors = target.class_weights[target.values.astype(np.intp)]
+        target = replace(target, weights=target.shares() * factors, class_weights=None)
+    if (exposure := _exposure(table)) is not None:
+        target = _as_rates(target, table.values[:, exposure])
+    counted = _counted(target)
+    if len(counted) < len(table.values):
+        table, target = table.take(counted), target.take(counted)
+    return table, target, counted
 
 
 @np.errstate(over="ignore")

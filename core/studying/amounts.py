@@ -5,7 +5,7 @@ import numpy as np
 from core.inputs.encoding import Encoding, unit_of
 from core.notices import FitError
 from core.objectives import Objective, Poisson, SquaredError, Tweedie
-from core.recipe import Recipe
+from core.recipe import Loss, Recipe
 from core.studying.smooth import residuals, smooth_basis
 from core.table import LARGEST, Array, Target
 
@@ -13,31 +13,34 @@ SAMPLE = 3000
 CLEARLY_BETTER = 0.85  # the ratio of squared errors at which effects count as adding up
 
 
-def for_numbers(recipe: Recipe, target: Target, cells: Array, encoding: Encoding) -> Objective:
-    """The rows come in random order."""
+def choose_loss(recipe: Recipe, target: Target, cells: Array, encoding: Encoding) -> Loss:
+    """Give a log link to a skewed amount whose effects multiply. The rows come in random order."""
+    if "loss" in recipe.pinned or recipe.loss != "squared_error" or not recipe.bins:
+        return recipe.loss
+    plain = for_numbers("squared_error", target, recipe.amounts)
+    if not (isinstance(plain, SquaredError) and plain.floor == 0 < plain.centre < 2 * plain.spread):
+        return "squared_error"
+    t = for_numbers("poisson", target, True).targets(target.values[: min(SAMPLE, len(cells))])
+    return "squared_error" if _adds_up(encoding, cells[:SAMPLE], t) else "poisson"
+
+
+def for_numbers(loss: Loss, target: Target, may_floor: bool) -> Objective:
     lowest, unit = target.values.min(), float(unit_of(float(np.abs(target.values).max())))
-    if recipe.loss == "cross_entropy":
+    if loss == "cross_entropy":
         raise FitError("loss", "The loss cross_entropy needs classes: use squared_error.")
-    if recipe.loss != "squared_error" and lowest < 0:
-        problem = f"A {recipe.loss} loss needs a target that is never negative, and one is"
+    if loss != "squared_error" and lowest < 0:
+        problem = f"A {loss} loss needs a target that is never negative, and one is"
         raise FitError("loss", f"{problem} {lowest:g}. Use the loss squared_error.")
     if lowest == target.values.max():
         return SquaredError(float(lowest), 0.0)
     y, shares = target.values / unit, target.shares()
     mean = float(y @ shares)
     spread = float(np.sqrt((y - mean) ** 2 @ shares))
-    piled = recipe.amounts and lowest >= 0 and _piles_up(y, shares, mean, spread)
-    plain = SquaredError(mean * unit, spread * unit, 0.0 if piled else -LARGEST)
-    if lowest < 0 or not plain.centre:
-        return plain
-    kind = Tweedie if recipe.loss == "tweedie" else Poisson
-    log_link = kind(plain.centre, min(max(spread / mean, 1e-3), 1.0))
-    if recipe.loss != "squared_error":
-        return log_link
-    if "loss" in recipe.pinned or not (piled and recipe.bins and spread > mean / 2):
-        return plain
-    t = log_link.targets(target.values[: min(SAMPLE, len(cells))])
-    return plain if _adds_up(encoding, cells[:SAMPLE], t) else log_link
+    if loss == "squared_error" or not mean * unit:
+        piled = may_floor and lowest >= 0 and _piles_up(y, shares, mean, spread)
+        return SquaredError(mean * unit, spread * unit, 0.0 if piled else -LARGEST)
+    kind = Tweedie if loss == "tweedie" else Poisson
+    return kind(mean * unit, min(max(spread / mean, 1e-3), 1.0))
 
 
 def _piles_up(y: Array, shares: Array, mean: float, spread: float) -> bool:

@@ -1,6 +1,7 @@
-"""Which columns name things: categories with many values, numbers that are codes, and holidays.
+"""Which columns are ids: categories with many values, numbers that are codes, and holidays.
 
-The test is whether the rows of one value have more in common than chance would give them.
+There is one test, by leave-one-out: whether the other rows with a row's value tell of the residual
+that an additive model leaves in that row.
 """
 
 from collections.abc import Iterator
@@ -10,98 +11,118 @@ import numpy as np
 
 from core.inputs.dates import DAY, HOLIDAYS, read_calendar
 from core.studying.ridge import totals
-from core.table import Array, Indices, Table
+from core.table import Array, Column, Indices, Table, Target
 
 MOST_FLAGS = 32  # a column with more categories is one of ids
 FEWEST_CODES = 10
-SURE_ID, SURE_HOLIDAY, SURE_CODE = (
-    2.0,
-    3.0,
-    5.0,
-)  # the standard errors that it takes to show an effect
+# The standard errors that it takes to show an effect. Few columns of numbers are codes.
+SURE_ID, SURE_HOLIDAY, SURE_CODE = 2.0, 3.0, 5.0
 LEAST_CODE_SHARE = 0.008
+MATTERS = 0.04  # the share from which a new id has an RMSE 2% above that of a known one
 
 
-class IdColumn(NamedTuple):
+class Id(NamedTuple):
     column: int
-    keys: Array  # its values, rising
-    slots: Indices  # each row's place among them, or the next for a gap
-    counts: Array  # the rows of each slot, but 0 for gaps
-    share: float = 0.0  # of the variance that a smooth model leaves, what lies between values
-    bare: bool = False  # whether it is a number whose size says nothing
+    share: float  # of the residuals' variance, what lies between values; 0 if none is shown
     holiday: int = 0  # as a lookup has it
 
 
-def candidates(table: Table) -> Iterator[IdColumn]:
-    for j, column in enumerate(table.columns):
-        cells = table.values[:, j]
-        whole = column.kind == "number" and not column.exposure and _whole(cells[:99])
-        if column.categories > MOST_FLAGS or (whole and _whole(cells)):
-            ids = _tally(j, cells)
-            repeats = FEWEST_CODES <= len(ids.keys) < 0.8 * ids.counts.sum()
-            if repeats if whole else len(ids.keys):
-                yield ids
+class Levels(NamedTuple):
+    """The distinct values of a column."""
+
+    keys: Array  # rising
+    slots: Indices  # each row's place among them, or the next for a gap
+    counts: Array  # the rows of each slot, but 0 for gaps
+
+    @classmethod
+    def of(cls, cells: Array | Indices) -> Levels:
+        keys, slots, rows = np.unique(cells, return_inverse=True, return_counts=True)
+        keys = keys[~np.isnan(keys)]
+        return cls(
+            np.asarray(keys, float), slots, np.append(rows[: len(keys)], 0).astype(np.float32)
+        )
+
+    def means(self, values: Array) -> Array:
+        return totals(self.slots, values, len(self.counts))[:, :-1] / self.counts[:-1]
 
 
-def holidays(column: int, seconds: Array, errors: Array) -> Iterator[IdColumn]:
+def may_be_id(column: Column, cells: Array) -> bool:
+    if column.kind == "number" and not column.exposure:
+        return _whole(cells[:99]) and _whole(cells)
+    return column.categories > MOST_FLAGS
+
+
+def find_ids(table: Table, residuals: Array) -> Iterator[Id]:
+    """Categories are yielded even if they show no effect, as they may still interact."""
+    for j, (column, cells) in enumerate(zip(table.columns, table.values.T, strict=True)):
+        if column.kind == "date":
+            yield from _holidays(j, cells, residuals)
+        elif may_be_id(column, cells) and len((levels := Levels.of(cells)).keys):
+            if column.kind == "category":
+                share, z = _between(levels, residuals)
+                yield Id(j, share * (z > SURE_ID))
+            elif share := _as_code(levels, residuals):
+                yield Id(j, share)
+
+
+def is_unordered(codes: Array, t: Array) -> bool:
+    """Whether neighbouring codes have next to nothing in common, so that bins would fit noise."""
+    levels = Levels.of(codes)
+    return _between_neighbours(levels, t) < 0.15 * _between(levels, t)[0]
+
+
+def tells_apart(cells: Indices, coarser: Array, target: Target) -> float:
+    """Return the share of the target's variance, within a `coarser` column, that `cells` tell."""
+    _, codes, counts = np.unique(target.values, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[None, codes] / len(codes)
+    levels = Levels.of(np.nan_to_num(coarser, nan=np.inf))
+    share, z = _between(Levels.of(cells), ranks - levels.means(ranks)[:, levels.slots])
+    return share * (z > SURE_CODE)
+
+
+def _as_code(levels: Levels, residuals: Array) -> float:
+    """What neighbouring numbers have in common is a curve, which the network follows by itself."""
+    if not FEWEST_CODES <= len(levels.keys) < 0.8 * levels.counts.sum():
+        return 0.0
+    share, z = _between(levels, residuals)
+    own = share - max(_between_neighbours(levels, residuals), 0)
+    return share if own >= LEAST_CODE_SHARE and z * own >= SURE_CODE * share else 0.0
+
+
+def _holidays(column: int, seconds: Array, residuals: Array) -> Iterator[Id]:
     """Days are judged, not rows: what the rows of one day share need not return next year."""
-    days = _tally(column, np.floor(seconds / DAY))
+    days = Levels.of(np.floor(seconds / DAY))
     if len(days.keys) and days.keys[-1] > days.keys[0] + 2 * 365:
-        daily = _means(days, errors)
+        daily = days.means(residuals)
         for row in HOLIDAYS:
-            share, z = _between(_tally(column, read_calendar(row, DAY * days.keys)), daily)
+            share, z = _between(Levels.of(read_calendar(row, DAY * days.keys)), daily)
             if z > SURE_HOLIDAY:
-                ids = _tally(column, read_calendar(row, seconds))
-                yield ids._replace(share=share * _variance(daily) / _variance(errors), holiday=row)
+                yield Id(column, share * _variance(daily) / _variance(residuals), row)
 
 
-def judged(ids: IdColumn, kind: str, t: Array, errors: Array) -> IdColumn:
-    """Measure a candidate against the targets, and the errors of a smooth model."""
-    share, z = _between(ids, errors)
-    if kind == "category":
-        return ids._replace(share=share * (z > SURE_ID))
-    # What neighbouring numbers have in common is a curve, which the network follows by itself.
-    own = share - max(_neighbourly(ids, errors), 0)
-    if own < LEAST_CODE_SHARE or z * own < SURE_CODE * share:
-        return ids
-    unordered = _neighbourly(ids, t) < 0.15 * _between(ids, t)[0]
-    return ids._replace(share=share, bare=unordered and len(ids.keys) > MOST_FLAGS)
+def _between(levels: Levels, residuals: Array) -> tuple[float, float]:
+    """Return the share of the residuals' variance that lies between values, and its z-score.
 
-
-def _tally(column: int, cells: Array) -> IdColumn:
-    keys, slots, rows = np.unique(cells, return_inverse=True, return_counts=True)
-    keys = keys[~np.isnan(keys)]
-    return IdColumn(column, keys, slots, np.append(rows[: len(keys)], 0).astype(np.float32))
-
-
-def _between(ids: IdColumn, errors: Array) -> tuple[float, float]:
-    """Return the share of the errors' variance that lies between values, and its z-score.
-
-    Its estimate is the mean product of the errors of two rows with the same value.
+    Its estimate is the mean product of a row's residual and that of another row with its value.
     """
-    n, squares = ids.counts, errors * errors
-    sums, own, fourths = (totals(ids.slots, x, len(n)) for x in (errors, squares, squares**2))
+    n, squares = levels.counts, residuals * residuals
+    sums, own, fourths = (totals(levels.slots, x, len(n)) for x in (residuals, squares, squares**2))
     weights = (n > 1) / np.maximum(n, 1)
     pairs = float(((sums**2 - own) @ weights).sum())
     noise = float(np.sqrt(2 * max(((own**2 - fourths) @ weights**2).sum(), 0)))
     variance = pairs / max(float(n * (n - 1) @ weights), 1)
-    return variance / _variance(errors), pairs / (noise + 1e-12)
+    return variance / _variance(residuals), pairs / (noise + 1e-12)
 
 
-def _neighbourly(ids: IdColumn, errors: Array) -> float:
-    """Return the share of the errors' variance that neighbouring values have in common."""
-    means = _means(ids, errors)
-    weights = np.minimum(ids.counts[1:-1], ids.counts[:-2])
+def _between_neighbours(levels: Levels, residuals: Array) -> float:
+    """Return the share of the residuals' variance that neighbouring values have in common."""
+    means, weights = levels.means(residuals), np.minimum(levels.counts[1:-1], levels.counts[:-2])
     alike = (means[:, 1:] * means[:, :-1]).sum(axis=0) @ weights / weights.sum()
-    return float(alike) / _variance(errors)
+    return float(alike) / _variance(residuals)
 
 
-def _means(ids: IdColumn, errors: Array) -> Array:
-    return totals(ids.slots, errors, len(ids.counts))[:, :-1] / ids.counts[:-1]
-
-
-def _variance(errors: Array) -> float:
-    return float((errors * errors).sum(axis=0).mean()) + 1e-12
+def _variance(residuals: Array) -> float:
+    return float((residuals * residuals).sum(axis=0).mean()) + 1e-12
 
 
 def _whole(cells: Array) -> bool:

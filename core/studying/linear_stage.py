@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core.inputs.dates import read_calendar
 from core.inputs.encoding import Encoding, encode
 from core.inputs.lookups import Lookup, distinct_texts, fill_bags
 from core.inputs.words import tokenise
-from core.studying.ids import IdColumn
+from core.studying.ids import Id, Levels
 from core.studying.ridge import Block, Ids, Words, solve
 from core.studying.smooth import smooth_basis
 from core.studying.vectors import VectorColumn, choose_vectors
@@ -41,10 +42,11 @@ class Stage(NamedTuple):
     helpful: tuple[int, ...] = ()  # the columns whose effects hold on rows that were not seen
 
 
-def fit_stage(lesson: Lesson, encoding: Encoding, found: Sequence[IdColumn]) -> Stage:
+def fit_stage(lesson: Lesson, encoding: Encoding, ids: Sequence[Id]) -> Stage:
     table, t, weights, fold = lesson
+    found = [(each, levels) for each in ids if len((levels := _levels(table, each)).keys)]
     texts = (_words(table, j) for j, column in enumerate(table.columns) if column.kind == "text")
-    sparse: list[tuple[Lookup, Block]] = [_ids(each) for each in found if each.share]
+    sparse: list[tuple[Lookup, Block]] = [_ids(*pair) for pair in found if pair[0].share]
     sparse += filter(None, texts)
     if not sparse and not found:
         return Stage(t[:0])
@@ -74,18 +76,25 @@ def fit_stage(lesson: Lesson, encoding: Encoding, found: Sequence[IdColumn]) -> 
         helpful += [lookup.column] * _helps(effects * np.sqrt(weights), errors)
 
     vectors: list[VectorColumn] = []
-    if named := [ids for ids in found if not ids.holiday]:
+    if named := [(each, levels) for each, levels in found if not each.holiday]:
         plain = _plain_inputs(encoding, table.values)
-        for ids in named:
-            others = [x[:2] for k, x in zip(lookups, inputs, strict=True) if k.column != ids.column]
-            vectors += filter(None, [choose_vectors(ids, errors, np.vstack([plain, *others[:8]]))])
+        for each, levels in named:
+            pairs = zip(lookups, inputs, strict=True)
+            others = np.vstack([plain, *[x[:2] for k, x in pairs if k.column != each.column][:8]])
+            vectors += filter(None, [choose_vectors(each, levels, errors, others)])
     return Stage(np.vstack([t[:0], *inputs]), tuple(lookups), tuple(vectors), tuple(helpful))
 
 
-def _ids(ids: IdColumn) -> tuple[Lookup, Ids]:
+def _levels(table: Table, found: Id) -> Levels:
+    cells = table.values[:, found.column]
+    return Levels.of(read_calendar(found.holiday, cells) if found.holiday else cells)
+
+
+def _ids(found: Id, levels: Levels) -> tuple[Lookup, Ids]:
     """The best penalty is the variance within a value over the variance between values."""
-    penalties = np.where(ids.counts > 0, max(1 / ids.share - 1, 0.1), NEVER).astype(np.float32)
-    return Lookup(ids.column, ids.keys, penalties[None], 0, ids.holiday), Ids(ids.slots, penalties)
+    penalties = np.where(levels.counts > 0, max(1 / found.share - 1, 0.1), NEVER).astype(np.float32)
+    lookup = Lookup(found.column, levels.keys, penalties[None], 0, found.holiday, found.share)
+    return lookup, Ids(levels.slots, penalties)
 
 
 def _words(table: Table, column: int) -> tuple[Lookup, Words] | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.studying.ids import IdColumn
+from core.studying.ids import Id, Levels
 from core.table import Array
 
 MOST_VECTORS = 2048  # for a column; every step moves them all
@@ -20,17 +20,17 @@ class VectorColumn(NamedTuple):
     keys: Array  # the values that have a vector of their own; the others share one more
 
 
-def choose_vectors(ids: IdColumn, errors: Array, others: Array) -> VectorColumn | None:
+def choose_vectors(found: Id, ids: Levels, errors: Array, others: Array) -> VectorColumn | None:
     """`errors` are the linear stage's, and `others` some inputs of other columns."""
     interacts = _interaction(ids, errors, others) > EVIDENCE
     commonest = np.argsort(-ids.counts, kind="stable")[:MOST_VECTORS]
     chosen = np.sort(commonest[ids.counts[commonest] >= (FEW_ROWS if interacts else MANY_ROWS)])
-    if interacts or (ids.share > 0.02 and ids.counts[chosen].sum() > 0.2 * len(ids.slots)):
-        return VectorColumn(ids.column, ids.keys[chosen])
+    if interacts or (found.share > 0.02 and ids.counts[chosen].sum() > 0.2 * len(ids.slots)):
+        return VectorColumn(found.column, ids.keys[chosen])
     return None
 
 
-def _interaction(ids: IdColumn, errors: Array, inputs: Array) -> float:
+def _interaction(ids: Levels, errors: Array, inputs: Array) -> float:
     """Return the share of the errors that a slope for each id would explain, beyond chance."""
     rows = np.flatnonzero(ids.counts[ids.slots] >= FEW_ROWS)
     if not len(rows) * len(inputs):

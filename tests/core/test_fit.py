@@ -90,7 +90,8 @@ def test_weights_decide_between_rows_that_disagree():
 def test_groups_keep_repeated_rows_from_flattering_the_metrics():
     rng = np.random.default_rng(0)
     groups = np.arange(600) % 60
-    table, y = numbers(rng.normal(size=(60, 8))[groups]), rng.normal(size=60)[groups]
+    cells = rng.normal(size=(60, 8))[groups] + rng.normal(0, 0.01, (600, 8))
+    table, y = numbers(cells), rng.normal(size=60)[groups]
     assert fit(table, core.Target(y), "balanced")[1].metrics["r2"] > 0.8
     assert fit(table, core.Target(y, groups=groups), "balanced")[1].metrics["r2"] < 0.2
     assert fit(table, core.Target(y, groups=0 * groups))[1].metrics["measured_on"] == "training"

@@ -28,7 +28,7 @@ def test_thousands_of_ids_are_learnt_by_a_narrow_network(kind):
     assert report.importance[0] > 0.3
     assert model.network.weights[0].shape[-1] < 40
 
-    unseen = -1 if kind == "category" else 10**6
+    unseen = -1 if kind == "category" else 3100
     asked = core.Table(model.columns, np.array([[unseen, -1], [unseen, 1], [np.nan, 0]]))
     prediction = core.predict(model, asked)
     assert_allclose(prediction.values, [-1, 1, 0], atol=0.3)

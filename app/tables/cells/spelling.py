@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 Cell = str | float | int | bool | None
 
@@ -15,6 +16,7 @@ BOOLEANS = {"true": True, "false": False}
 CODE = re.compile(r"0[0-9]++")  # a leading zero makes digits a code, not an amount
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]{1,40})?(e[+-][0-9]{1,3})?")
 _NUMERAL = re.compile(r"\d++(?:[.,]\d{3})*(?:[.,]\d+)?")
+_FRACTION = re.compile(r"\d+\.(\d+)")
 PADDING = "\x00\x1a\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
@@ -41,11 +43,23 @@ def name_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
+def exact(cell: Cell) -> str:
+    """Identify a cell by its spelling. Only outer spaces and Unicode form do not count."""
+    return unicodedata.normalize("NFC", text(cell))
+
+
 def key(cell: Cell) -> str:
-    """Identify a category or label: `Gold` is `gold `, and 2 is 2.0 and "2", but not "02"."""
+    """Identify a cell loosely: `Gold` is `gold `, and 2 is 2.0 and "2", but not "02"."""
     folded = fold(cell)
     number = ("." in folded or "e" in folded) and PLAIN_NUMBER.fullmatch(folded)
     return text(float(folded)) if number and number.lastindex else folded
+
+
+def has_padded_fractions(cells: Iterable[Cell]) -> bool:
+    """Whether a final zero seems to count, as in `1.10` beside `1.9`, but not beside `1.95`."""
+    fractions = {match[1] for cell in cells if (match := _FRACTION.fullmatch(text(cell)))}
+    shortest = min(map(len, fractions), default=0)
+    return any(each.endswith("0") and len(each) > shortest for each in fractions)
 
 
 def form(cell: Cell) -> str:

@@ -12,6 +12,7 @@ from app.tables.cells.spelling import Cell, fold, text
 
 EARLIEST, LATEST = -62_135_596_800, 253_402_300_799  # the years 1 to 9999
 DAY = 86_400
+POSIX_LAST_YEAR = 2068  # the latest year that two digits stand for, unless a model has its own
 _LONGEST = 70
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONTH_NAMES = (
@@ -86,6 +87,7 @@ class Moment(NamedTuple):
     day_first: float | None
     month_first: float | None
     mark: str = ""  # what parts the day from the month, where their order is open
+    short_year: int | None = None  # the year, if it was written with two digits
 
 
 class Duration(NamedTuple):
@@ -95,7 +97,7 @@ class Duration(NamedTuple):
     minutes_first: float
 
 
-def moment(cell: Cell) -> Moment | None:
+def moment(cell: Cell, last_year: int = POSIX_LAST_YEAR) -> Moment | None:
     if isinstance(cell, str) and _ISO.fullmatch(cell):  # the usual spelling, read much faster
         with suppress(ValueError):
             stamp = datetime.fromisoformat(cell)
@@ -106,13 +108,17 @@ def moment(cell: Cell) -> Moment | None:
     if not (match := next(filter(None, (form.fullmatch(spelled) for form in _FORMS)), None)):
         return None
     parts = match.groupdict("")
+    year, short_year = int(parts["year"]), None
+    if len(parts["year"]) == 2:
+        year, short_year = last_year - (last_year - year) % 100, year
     if "first" in parts:
         first, second = int(parts["first"]), int(parts["next"])
-        read = Moment(_seconds(parts, second, first), _seconds(parts, first, second), parts["mark"])
+        orders = _seconds(parts, year, second, first), _seconds(parts, year, first, second)
+        read = Moment(*orders, parts["mark"], short_year)
     else:
         month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.get(parts["month"], 0)
-        seconds = _seconds(parts, month, int(parts.get("day", 1)))
-        read = Moment(seconds, seconds)
+        seconds = _seconds(parts, year, month, int(parts.get("day", 1)))
+        read = Moment(seconds, seconds, short_year=short_year)
     return None if read[:2] == (None, None) else read
 
 
@@ -169,10 +175,7 @@ def _on_the_clock(parts: dict[str, str]) -> float | None:
     return seconds if seconds <= DAY else None
 
 
-def _seconds(parts: dict[str, str], month: int, day: int) -> float | None:
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900  # as POSIX has it
+def _seconds(parts: dict[str, str], year: int, month: int, day: int) -> float | None:
     try:
         seconds = int(datetime(year, month, day, tzinfo=UTC).timestamp())
     except ValueError:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from app.tables.cells.amounts import amount, proven_decimal
-from app.tables.cells.spelling import GAPS
+from app.tables.cells.spelling import GAPS, has_padded_fractions, text
 from app.tables.formats.arrow_cells import ArrowCells
 from app.tables.formats.dialect import Dialect
 from app.tables.sheet import Cells, Listed, Row, Sheet
@@ -14,7 +14,7 @@ from app.tables.sheet import Cells, Listed, Row, Sheet
 _GAPS = [spell(gap) for gap in GAPS for spell in (str.lower, str.upper, str.title)] + ["NaN"]
 
 
-def read_regular(data: bytes, dialect: Dialect, start: int) -> Sheet | None:
+def read_regular(data: bytes, dialect: Dialect, start: int, verbatim: bool) -> Sheet | None:
     """Read the rows from `start` on, or give None for a file that is too irregular for Arrow."""
     # Only quotes can hide a line break, and looking out for those takes a core of its own.
     first_line = data.find(b"\n", 0, 2**20) + 1
@@ -49,16 +49,18 @@ def read_regular(data: bytes, dialect: Dialect, start: int) -> Sheet | None:
     # first column stays text, to tell a blank row from one of `NA`.
     columns = zip(*(row for row in dialect.sample[:20] if len(row) == len(names)), strict=True)
     fractions = [str(at) for at, cells in enumerate(columns) if at and _is_fraction(cells, decimal)]
-    for as_numbers in [fractions, []] if fractions else [[]]:
+    for as_numbers in [fractions, []] if fractions and not verbatim else [[]]:
         with suppress(pa.ArrowInvalid):
             return _sheet(read(as_numbers).columns)
     return None
 
 
 def _is_fraction(cells: Row, decimal: str) -> bool:
-    """Whether these cells are bare numbers, with a decimal mark that cannot be mistaken."""
+    """Whether these are bare numbers with an unmistakable mark, and are no codes such as 250.10."""
     bare = Listed(cells).numbers(decimal) is not None
-    return bare and bool(proven_decimal(map(amount, cells)))
+    varied = len({text(cell).rpartition(decimal or ".")[2] for cell in cells}) > len(cells) / 2
+    is_code = not varied or has_padded_fractions(cells)
+    return bare and not is_code and bool(proven_decimal(map(amount, cells)))
 
 
 def _sheet(arrays: list[pa.ChunkedArray]) -> Sheet:

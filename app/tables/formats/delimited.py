@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, repeat
 
 import numpy as np
@@ -14,7 +15,7 @@ from app.tables.formats.dialect import Dialect, find_dialect, open_text, usual_h
 from app.tables.formats.heading import Hints
 from app.tables.formats.json_rows import read_json_numbers
 from app.tables.shape import check_cells, check_size
-from app.tables.sheet import Row, Sheet
+from app.tables.sheet import Row, Sheet, numbered
 
 # Up to this size the standard library is done sooner than Arrow is imported.
 SMALL_BYTES = 2**19
@@ -27,7 +28,7 @@ def read_delimited(data: bytes, hints: Hints, limits: Limits) -> Sheet:
     heading, width = dialect.heading, dialect.width
     check_size(max(_count_lines(data) - heading.start, 1), width, limits)
     if len(data) > SMALL_BYTES and dialect.sample:
-        sheet = _read_large(data, dialect, limits)
+        sheet = _read_large(data, dialect, hints, limits)
     else:
         rows = list(_rows(data, dialect))
         sheet = Sheet(None, len(rows), width, rows, typed=False)
@@ -46,7 +47,7 @@ def _as_matrix(data: bytes, hints: Hints, limits: Limits) -> Sheet | None:
         return None
     lines = data.partition(b"\n")[2].replace(b"\r\n", b"\n").rstrip(b"\n")
     matrix = b"[[%b]]" % lines.replace(b"\n", b"],[")
-    sheet = read_json_numbers(matrix, tuple(heading.names), limits)
+    sheet = read_json_numbers(matrix, numbered(map(str, heading.names)), limits)
     if sheet is None or b"[" in lines or b"\r" in lines:
         return None
     sheet.lines, sheet.typed = np.arange(2, sheet.height + 2), False
@@ -54,17 +55,18 @@ def _as_matrix(data: bytes, hints: Hints, limits: Limits) -> Sheet | None:
     return sheet
 
 
-def _read_large(data: bytes, dialect: Dialect, limits: Limits) -> Sheet:
+def _read_large(data: bytes, dialect: Dialect, hints: Hints, limits: Limits) -> Sheet:
     """Arrow reads only regular files, so any other is first written again as one."""
     from app.tables.formats.arrow_csv import read_regular
 
-    if dialect.is_tight and (sheet := read_regular(data, dialect, dialect.heading.start)):
+    read = partial(read_regular, dialect=dialect, verbatim=hints.verbatim)
+    if dialect.is_tight and (sheet := read(data, start=dialect.heading.start)):
         return sheet
     if dialect.separator != " ":  # one row may hold them all; half may stand in text
         check_cells(data.count(dialect.separator.encode()) // 2, limits)
     regular = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     csv.writer(regular, delimiter=dialect.separator).writerows(_rows(data, dialect))
-    sheet = read_regular(regular.detach().getvalue(), dialect, 0)
+    sheet = read(regular.detach().getvalue(), start=0)
     if sheet is None:
         raise BadInput("cell_too_long", "A row is too long to read. Shorten its longest texts.")
     return sheet

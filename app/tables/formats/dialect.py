@@ -12,10 +12,11 @@ from typing import NamedTuple
 from app.errors import BadInput
 from app.tables.cells.amounts import amount, proven_decimal
 from app.tables.cells.spelling import name_words, text
-from app.tables.formats.heading import HEAD, Heading, Hints, find_heading, is_blank
+from app.tables.formats.heading import HEAD, Heading, Hints, find_heading, fits, is_blank
 from app.tables.sheet import Row
 
 _SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"  # a control character, under which a file has a single column
 _DECLARATION = re.compile(r'"?sep=([,;\t|:^~])"?[,;\t|]*\s*', re.IGNORECASE)
 _ID = re.compile(r"\b(?:id|no|nr|number|row|index)$")
 _HEAD_CHARACTERS = 2**20
@@ -37,7 +38,7 @@ class Dialect(NamedTuple):
         return proven_decimal(map(amount, islice(chain.from_iterable(self.sample), 500)))
 
     def merit(self) -> tuple[int, bool, int, bool, int]:
-        fitting = sum(len(row) == self.width for row in self.sample)
+        fitting = sum(fits(row, self.heading, self.width) for row in self.sample)
         # Decimal commas may part every row as evenly as semicolons do. But they do not part the
         # header, and they leave cells such as `5;2`.
         lines = fitting + bool(self.heading.names) if self.width > 1 else 0
@@ -51,16 +52,19 @@ def find_dialect(data: bytes, hints: Hints) -> Dialect:
     head = _head(data, hints, HEAD)
     if declared := _DECLARATION.fullmatch(head[0]):
         return _dialect(["\n", *head[1:]], declared[1], hints)
+    one_column = _dialect(head, _NO_SEPARATOR, hints)
+    if one_column.heading.matches == len(hints.wanted) == 1 and one_column.heading.start == 1:
+        return one_column  # whatever marks its texts hold
     joined = "".join(head)
     present = [separator for separator in _SEPARATORS if separator in joined]
     tried = [_dialect(head, separator, hints) for separator in present]
     if not any(each.width > 1 and each.merit()[:2] >= (len(hints.wanted), True) for each in tried):
-        # Under a separator that does not occur, the file has a single column.
-        tried += [_dialect(head, each, hints) for each in _SEPARATORS if each not in present][:1]
+        tried.append(one_column)
     best = max(tried, key=Dialect.merit)
     if best.width == 1 and " " in joined:  # any text has spaces, so they must fit every row
         spaced = _dialect([line.strip(" \r\n") + "\n" for line in head], " ", hints)
-        if spaced.heading.matches or all(len(row) == spaced.width for row in spaced.sample):
+        is_named = spaced.heading.matches > best.heading.matches
+        if is_named or all(len(row) == spaced.width for row in spaced.sample):
             return max(best, spaced, key=Dialect.merit)
     return best
 

@@ -1,10 +1,10 @@
 """Which format a file is in. Text leaves here as UTF-8."""
 
 import re
-from collections.abc import Sequence
-from itertools import compress
-
-from charset_normalizer import from_bytes
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, lookup
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import compress, islice
 
 from app.errors import BadInput
 from app.limits import Limits
@@ -15,12 +15,11 @@ from app.tables.schema import Schema
 from app.tables.shape import check_expanded
 from app.tables.sheet import Sheet
 
-_SYNONYMS = {
-    "utf-8-sig": "utf-8",
-    "windows-31j": "cp932",
-    "x-sjis": "cp932",
-    "windows-874": "cp874",
-}
+_SYNONYMS = {"x-sjis": "cp932", "windows-874": "cp874"}
+_FOR_DOMAIN_NAMES = ("idna", "punycode")  # and far too slow for anything longer
+_CHARSETS = ("cp1252", "cp1251", "cp949", "gb18030")
+_BEYOND_ASCII = re.compile(rb"[A-Za-z]?[\x80-\xff][A-Za-z\x80-\xff]*")
+_NOT_WESTERN = re.compile(rb"(?=.*[\xb1-\xff])[\x80-\xff]{2}.*")  # no Western word starts so
 _JSON = re.compile(rb'\s*+(?:\[\s*+[\[{\]]|\{\s*+")')
 # A whole value, and another.
 _JSON_LINES = re.compile(rb"\s*+(?:\[.*\]|\{.*\})[ \t]*+[\r\n]\s*+[\[{]")
@@ -89,15 +88,27 @@ def _no_table(what: str) -> BadInput:
 
 
 def to_utf8(data: bytes, charset: str | None) -> bytes:
-    charsets = [_SYNONYMS.get(charset, charset)] if charset else ["utf-8", "windows-1252"]
-    # With nothing sampled, a charset is chosen for decoding every byte, not by how the text looks.
-    text = from_bytes(
-        data, steps=1, chunk_size=0, cp_isolation=["utf-16", *charsets], preemptive_behaviour=False
-    ).best()
-    if text is None:
-        raise BadInput(
-            "unreadable_file",
-            f"The file is not text in {' or '.join(charsets)[:40]}, nor Parquet or .xlsx. If it is "
-            "text, name its true charset in the Content-Type.",
-        )
-    return text.output()
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        charset = "utf-16"
+    for each in [_SYNONYMS.get(charset, charset)] if charset else _likely_charsets(data):
+        with suppress(LookupError, ValueError):
+            if lookup(each).name not in _FOR_DOMAIN_NAMES:
+                return data.decode(each).encode().removeprefix(BOM_UTF8)
+    raise BadInput(
+        "unreadable_file",
+        f"The file is not text in {(charset or 'UTF-8 or Windows-1252')[:40]}, nor Parquet or "
+        ".xlsx. If it is text, name its true charset in the Content-Type.",
+    )
+
+
+def _likely_charsets(data: bytes) -> Iterator[str]:
+    yield "utf-8"
+    # Shown a whole table, the detector drowns in its digits, and takes accents for Cyrillic.
+    words = [match[0] for match in islice(_BEYOND_ASCII.finditer(data), 1000)]
+    foreign = [word for word in words if _NOT_WESTERN.fullmatch(word)]
+    if 2 * len(foreign) > len(words):
+        import chardet
+
+        sample = b" ".join(dict.fromkeys(foreign))
+        yield chardet.detect(sample, include_encodings=_CHARSETS)["encoding"] or "cp1252"
+    yield "cp1252"

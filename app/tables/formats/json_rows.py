@@ -2,6 +2,7 @@
 
 import io
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, cast
@@ -12,9 +13,9 @@ import simdjson
 
 from app.errors import BadInput
 from app.limits import MIB, Limits
-from app.tables.cells.spelling import fold
+from app.tables.cells.spelling import Cell, fold
 from app.tables.shape import check_cells, check_size, no_rows, ragged
-from app.tables.sheet import Header, Row, Sheet, from_columns
+from app.tables.sheet import Row, Sheet, from_columns, numbered
 
 CONTAINERS = (simdjson.Array, simdjson.Object)
 # Records that fill less than this share of their table would turn a small body into a huge one.
@@ -31,7 +32,7 @@ def read_json(
     Pass the body it was parsed from as `source`: large numeric arrays are then checked for
     nesting several times faster.
     """
-    names = None if columns is None else tuple(columns)
+    names = None if columns is None else numbered(columns)
     if isinstance(rows, simdjson.Object):
         (whole,) = _load(_minified([rows]), limits)
         if names is None and (sheet := _from_columns(cast(dict[str, Any], whole), limits)):
@@ -192,11 +193,9 @@ def _from_records(records: Iterable[Any], first: tuple[str, ...], limits: Limits
             rows.append(tuple(record.values()))
         else:
             if keys not in layouts:
-                positions = positions or Header(first).positions
-                for folded, index in Header(keys).positions.items():
-                    if positions.setdefault(folded, len(names)) == len(names):
-                        names.append(keys[index])
-                layouts[keys] = [positions[fold(name)] for name in keys]
+                positions = positions or {name: at for at, name in enumerate(first)}
+                layouts[keys] = [positions.setdefault(name, len(positions)) for name in keys]
+                names += [name for name in keys if positions[name] >= len(names)]
             row = [None] * len(names)
             for position, cell in zip(layouts[keys], record.values(), strict=True):
                 row[position] = cell
@@ -212,9 +211,26 @@ def _from_records(records: Iterable[Any], first: tuple[str, ...], limits: Limits
             )
     if not names:
         raise no_rows()
-    if len(names) > len(first):
-        rows = [(*row, *[None] * (len(names) - len(row))) for row in rows]
-    return Sheet(tuple(names), len(rows), len(names), rows)
+    if len(names) == len(first):
+        return Sheet(first, len(rows), len(first), rows)
+    # Records may spell one key in several ways, unless some record has two of them.
+    shared = {name for keys in (first, *layouts) for name in _alike(keys)}
+    merged: dict[str, list[int]] = {}
+    for at, name in enumerate(names):
+        merged.setdefault(name if fold(name) in shared else fold(name), []).append(at)
+    rows = [[_first_cell(row, places) for places in merged.values()] for row in rows]
+    return Sheet(tuple(names[at] for at, *_ in merged.values()), len(rows), len(merged), rows)
+
+
+def _alike(names: Sequence[str]) -> list[str]:
+    return [name for name, count in Counter(map(fold, names)).items() if count > 1]
+
+
+def _first_cell(row: Row, places: list[int]) -> Cell:
+    for at in places:
+        if at < len(row) and row[at] is not None:
+            return row[at]
+    return None
 
 
 def _not_a_row(number: int | None) -> BadInput:

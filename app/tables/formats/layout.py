@@ -9,10 +9,18 @@ import numpy as np
 from app.errors import BadInput
 from app.tables.cells.spelling import fold, quote, text
 from app.tables.cells.times import moment
-from app.tables.formats.heading import HEAD, Heading, Hints, is_blank, is_number, words_over_numbers
+from app.tables.formats.heading import (
+    HEAD,
+    Heading,
+    Hints,
+    fits,
+    is_blank,
+    is_number,
+    words_over_numbers,
+)
 from app.tables.formats.totals import find_totals
 from app.tables.shape import no_rows, ragged
-from app.tables.sheet import UNNAMED, Origin, Row, Sheet
+from app.tables.sheet import UNNAMED, Origin, Row, Sheet, numbered
 from core.notices import Notice
 from core.table import Indices
 
@@ -32,15 +40,12 @@ _REASONS = {
 
 
 def fitted(rows: Iterable[Row], heading: Heading, width: int) -> Iterator[Row]:
-    """Give each row `width` cells. Only blank cells, past the last name, may be spare or absent."""
-    names = heading.names
+    """Give each row `width` cells."""
     for number, row in enumerate(rows, heading.start + 1):
         if len(row) == width:
             yield row
-        elif len(row) > width and is_blank(row[width:]):
-            yield row[:width]
-        elif len(row) < width and (is_blank(row) or (names and is_blank(names[len(row) :]))):
-            yield [*row, *[""] * (width - len(row))]
+        elif fits(row, heading, width):
+            yield [*row, *[""] * width][:width]
         else:
             raise ragged(number, len(row), width)
 
@@ -67,7 +72,12 @@ def finish(sheet: Sheet, heading: Heading, hints: Hints) -> Sheet:
         sheet = _named(sheet, names)
     if sheet.height > 1 and _starts_with_units(sheet, hints):
         sheet = _leave_out(sheet, [0], "units", hints)
-    return _leave_out(sheet, find_totals(sheet, hints), "totals", hints)
+    totals, titled = find_totals(sheet, hints)
+    if len(titled):
+        lines = sheet.row_numbers()[titled]
+        message = f"Row {lines[0]} is titled like a total, but does not add up. It is kept."
+        sheet.warnings += (Notice("doubtful_total", message, count=len(lines)),)
+    return _leave_out(sheet, totals, "totals", hints)
 
 
 def _named(sheet: Sheet, names: list[str]) -> Sheet:
@@ -77,7 +87,7 @@ def _named(sheet: Sheet, names: list[str]) -> Sheet:
     ]
     if len(kept) < sheet.width:
         sheet = replace(sheet, width=len(kept), cells=tuple(map(sheet.column, kept)))
-    sheet.names = tuple(names[at] or f"{UNNAMED}{at + 1})" for at in kept)
+    sheet.names = numbered(names[at] or f"{UNNAMED}{at + 1})" for at in kept)
     return sheet
 
 
@@ -138,8 +148,8 @@ def _starts_with_units(sheet: Sheet, hints: Hints) -> bool:
     first, *below = sheet.rows(0, 4)
     if is_blank(first) or any(is_number(c) or moment(c) or hints.knows(c) for c in first):
         return False
-    if not any(text(cell).strip(_DASHES) for cell in first):
-        return sheet.width > 1  # no column has a unit, or this is a rule under the header
+    if not hints.schema and not any(text(cell).strip(_DASHES) for cell in first):
+        return sheet.width > 1  # a rule under the header; to a model, dashes are gaps
     units = words_over_numbers(first, below)
     # One word among a row's usual text is more likely a slip in a true row.
     return sum(units) > 1 or (units == [True] and sheet.width > 1)

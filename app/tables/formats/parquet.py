@@ -1,5 +1,6 @@
 """Parquet files. A column is measured and read only when it is used, so it can spoil no other."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -12,7 +13,7 @@ from app.limits import Limits
 from app.tables.cells.spelling import quote
 from app.tables.formats.arrow_cells import ArrowCells, to_arrow
 from app.tables.shape import check_expanded, check_size
-from app.tables.sheet import Listed, Sheet
+from app.tables.sheet import Cells, Listed, Sheet, numbered
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _BATCH = 256  # rows of text that are spelled out between two looks at their size
@@ -26,20 +27,20 @@ def read_parquet(data: bytes, limits: Limits) -> Sheet:
         check_size(source.height, len(fields), limits)
         source.spend(sum(group.total_byte_size for group in source.groups))
     nested = cache(lambda: Listed([[]] * source.height))
-    cells = tuple(
-        nested()
-        if pa.types.is_nested(_stored(field.type))
-        else ArrowCells(cache(partial(source.read, field)))
-        for field in fields
-    )
-    return Sheet(tuple(field.name for field in fields), source.height, len(fields), cells)
+    earlier: Counter[str] = Counter()  # fields of each name
+    cells: list[Cells] = []
+    for field in fields:
+        read = cache(partial(source.read, field, earlier[field.name]))
+        cells.append(nested() if pa.types.is_nested(_stored(field.type)) else ArrowCells(read))
+        earlier[field.name] += 1
+    return Sheet(numbered(each.name for each in fields), source.height, len(fields), tuple(cells))
 
 
 @contextmanager
 def _blaming(what: str, advice: str, column: str | None = None) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError) as error:
         detail = f"{what} cannot be read ({str(error)[:200]}). {advice}."
         raise BadInput("unreadable_file", detail, column=column) from None
 
@@ -56,16 +57,18 @@ class _Source:
         self.schema = file.schema_arrow
         self.groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
         self.height = sum(group.num_rows for group in self.groups)
-        self._leaves = {leaf.path: (at, leaf) for at, leaf in enumerate(file.schema)}
+        self._leaves = defaultdict(list)
+        for at, leaf in enumerate(file.schema):
+            self._leaves[leaf.path].append((at, leaf))
         self._limits, self._spent = limits, 0
 
     def spend(self, size: int) -> None:
         self._spent += size
         check_expanded(self._spent, self._limits)
 
-    def read(self, field: pa.Field) -> pa.ChunkedArray:
+    def read(self, field: pa.Field, repeat: int) -> pa.ChunkedArray:
         with _blaming(f"Column {quote(field.name)}", "Write it again, or `ignore` it", field.name):
-            index, leaf = self._leaves[field.name]
+            index, leaf = self._leaves[field.name][repeat]
             if leaf.physical_type == "FIXED_LEN_BYTE_ARRAY":  # even a null takes its full length
                 self.spend(leaf.length * self.height)
             try:

@@ -7,7 +7,7 @@ for a summary when its numbers are the sums or means of the rows beside it.
 import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, takewhile
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +25,9 @@ _SUM = re.compile(
 )
 _MEAN = re.compile(rf"(?<![a-z])(?:{_MEANS})(?![a-z])")
 _TITLE = re.compile(f"{_SUM.pattern}|{_MEAN.pattern}")
+_SHORT_SUM = re.compile(rf"^(?:\w+ )?(?:{_SUM.pattern})(?: \w+)?:?$")
 # The margins of a pivot table are called All.
 _LOOSE_TITLE = re.compile(rf"{_TITLE.pattern}|^(?:over)?all(?: \w+)?$", re.MULTILINE)
-_BARE_SUM = re.compile(rf"(?:grand |sub-)?(?:{_SUM.pattern})(?: ?[:(].*| general| result)?")
 # Every title has one of these in it, and they are far quicker to look for.
 _STEMS = f"tota|sum|somme|gesamt|ergebnis|razem|celkem|toplam|итого|計|计|{_MEANS}".split("|")
 _STEMS += ["\nall", "overall"]
@@ -43,20 +43,18 @@ class Suspects(NamedTuple):
     of_means: Mask
 
 
-def find_totals(sheet: Sheet, hints: Hints) -> Indices:
-    """The rows that summarise others. Where each row is to get an answer, only proven ones."""
-    found: Indices = np.empty(0, np.intp)
+def find_totals(sheet: Sheet, hints: Hints) -> tuple[Indices, Indices]:
+    """The rows that are proven to sum up others, and the rows that only their title says so of."""
+    none: Indices = np.empty(0, np.intp)
     if sheet.height < 3:
-        return found
+        return none, none
     columns = _title_columns(sheet)
     proofs = (_proven(sheet, each) for each in _suspects(sheet, columns, hints) if each.rows.size)
-    found = next(filter(len, proofs), found)
-    if hints.schema:
-        return found
-    found = np.union1d(found, _named_after_groups(sheet, columns)).astype(np.intp)
-    if sheet.height - 1 not in found and _ends_with_total(sheet, found):
-        found = np.append(found, sheet.height - 1)
-    return found
+    proven = next(filter(len, proofs), none)
+    if sheet.height - 1 not in proven and _ends_with_sums(sheet, proven):
+        proven = np.append(proven, sheet.height - 1)
+    titled = _titled(sheet, columns, _SHORT_SUM, hints).rows if columns else none
+    return proven, np.setdiff1d(titled, proven)
 
 
 def _title_columns(sheet: Sheet) -> list[int]:
@@ -82,7 +80,7 @@ def _suspects(sheet: Sheet, columns: list[int], hints: Hints) -> Iterator[Suspec
             lone = strict.titles == 0
             yield Suspects(strict.rows[lone], strict.titles[lone], strict.of_means[lone])
     # A summary with no title leaves one of the first columns blank.
-    last_rows = [] if hints.schema else sheet.rows(sheet.height - 2, sheet.height)
+    last_rows = sheet.rows(sheet.height - 2, sheet.height)
     for at, cells in zip(range(3), zip(*last_rows, strict=True), strict=False):
         if not all(map(text, cells)):
             rows = np.flatnonzero(sheet.column(at).reads(""))
@@ -128,19 +126,20 @@ def _summing_up(columns: Iterable[Array], suspects: Suspects, height: int) -> In
     at_the_end = rows + np.arange(len(rows), 0, -1) == height
     starts = _group_starts(rows)
     spans = np.array([starts, np.where(at_the_end, 0, starts)])  # its own group, or all above
-    telling, sums, fitting, fractions = np.zeros((4, len(rows)), np.intp)
+    telling, sums, fitting, fractions, wrong = np.zeros((5, len(rows)), np.intp)
     for values in columns:
         tells, is_sum, is_mean = _compare(values, rows, spans)
         telling += tells
         sums += tells & is_sum
         fitting += tells & (is_sum | is_mean)
         fractions += tells & (values[rows] % 1 != 0)
+        wrong += ~np.isnan(values[rows]) & ~is_sum & ~is_mean
     # A whole number is near a mean too often, as a grade of 3 is among those from 1 to 5.
     are_means = (fitting == telling) & (at_the_end | (fractions > 0))
     right = np.where(of_means, are_means, (sums > 0) & (2 * fitting >= telling))
-    # The total of a group of one tells nothing, and goes with the others.
+    # One row may add up by chance, so most with its title must. A group of one proves nothing.
     votes = np.bincount(titles, np.where(right, 1, -1) * (telling > 0))
-    return rows.compress((votes[titles] > 0) & (right | (telling == 0) | (titles > 0)))
+    return rows.compress((votes[titles] > 0) & ((right & (telling > 0)) | (wrong == 0)))
 
 
 def _group_starts(rows: Indices) -> Indices:
@@ -167,50 +166,30 @@ def _compare(values: Array, rows: Indices, spans: Indices) -> tuple[Mask, Mask, 
         means = sums / (counts[rows] - counts[spans])
         rounding = np.select([claimed.round(d) == claimed for d in range(3)], [0.5, 0.05, 0.005])
         slack = np.maximum(rounding, 1e-4 * abs(claimed))
-        is_sum = (abs(sums - claimed) <= np.maximum(slack, 1e-3 * abs(claimed))).any(axis=0)
+        # Each term was rounded too, as when 33, 33 and 33 make 100.
+        of_terms = np.minimum(slack * np.sqrt(counts[rows] - counts[spans]), 0.02 * abs(claimed))
+        is_sum = (abs(sums - claimed) <= slack + of_terms).any(axis=0)
         is_mean = (abs(means - claimed) <= slack).any(axis=0)
     return ~np.isnan(claimed) & (claimed != 0) & (claimed != latest), is_sum, is_mean
 
 
-def _named_after_groups(sheet: Sheet, columns: list[int]) -> list[int]:
-    """Rows such as the only `East Total`, right under an `East`, whatever their numbers are."""
-    found = []
-    for at in columns:
-        cells, codes = sheet.column(at).distinct()
-        alone = np.bincount(codes)[codes] == 1
-        for row in (np.flatnonzero(alone[1:]) + 1).tolist():
-            group = _TITLE.sub("", _title(cells[codes[row]], _TITLE)).strip(" :-")
-            if group and group == fold(cells[codes[row - 1]]):
-                found.append(row)
-    return found
-
-
-def _ends_with_total(sheet: Sheet, found: Indices) -> bool:
-    """Whether the last row stands out, and is a total by its bare title or by its sums alone."""
+def _ends_with_sums(sheet: Sheet, proven: Indices) -> bool:
+    """Whether two or more numbers in the last row are all sums, whatever title it has to itself."""
     (last,) = sheet.rows(sheet.height - 1, sheet.height)
     words = [at for at, cell in enumerate(last) if amount(cell) is None]
-    if len(words) > 1:
-        return False
     numbers = [at for at, cell in enumerate(last) if is_number(cell)]
-    title = text(last[words[0]]) if words else ""
-    columns = (np.nan_to_num(np.delete(_numbers(sheet, at), found)) for at in numbers)
-    if _BARE_SUM.fullmatch(fold(title)):
-        is_total = not numbers or any(map(_stands_out, columns))
-    else:
-        sums = [_stands_out(each) for each in takewhile(_ends_with_sum, columns)]
-        is_total = len(sums) == len(numbers) > 1 and any(sums) and sheet.height > 4
-    # A title that other rows have too is a category.
-    return is_total and not any(sheet.column(at).reads(title).sum() > 1 for at in words)
-
-
-def _stands_out(values: Array) -> bool:
-    return bool(abs(values[-1]) / 1.5 > abs(values[:-1]).max(initial=0))
+    if len(words) > 1 or len(numbers) < 2 or sheet.height < 5:
+        return False
+    columns = (np.nan_to_num(np.delete(_numbers(sheet, at), proven)) for at in numbers)
+    return all(map(_ends_with_sum, columns)) and not any(
+        sheet.column(at).reads(text(last[at])).sum() > 1 for at in words
+    )
 
 
 def _ends_with_sum(values: Array) -> bool:
     with np.errstate(over="ignore", invalid="ignore"):
         total = values[:-1].sum()
-    return int(np.count_nonzero(values[:-1])) > 1 and math.isclose(total, values[-1], rel_tol=1e-4)
+    return int(np.count_nonzero(values[:-1])) > 2 and math.isclose(total, values[-1], rel_tol=1e-4)
 
 
 def _numbers(sheet: Sheet, position: int) -> Array:

@@ -1,10 +1,8 @@
 """Predictions as a workbook, in which numbers are numbers, dates are dates, and text is text."""
 
 import io
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from datetime import date, datetime, time
+from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -13,17 +11,14 @@ import orjson
 
 from app.errors import BadInput, TooLarge
 from app.limits import Limits
-from app.tables.cells.spelling import Cell, text
 from app.tables.column import RawColumn
+from app.tables.formats.kept_cells import Formatted, for_excel, typed_cells
 from app.tables.formats.writing import Values, kept_columns
+from app.tables.schema import Schema
 from app.tables.sheet import Sheet
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 2**20, 2**14, 2**15 - 1  # that Excel opens
 _CELL_BYTES = 200  # of memory, while a workbook is written
-_EXACT = 10**15  # Excel keeps fifteen digits
-_ISO_DATE = re.compile(r"(?:19|[2-9]\d)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d[:.\d]*)?")
-_ISO_TIME = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+)?")
-_SHOWN = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 
 
 def check_excel_reply(sheet: Sheet, keep: Sequence[str], answers: int, limits: Limits) -> None:
@@ -52,66 +47,36 @@ def write_excel(
     kept: Sequence[RawColumn],
     names: Sequence[str],
     pieces: Iterable[Sequence[Values]],
+    schema: Schema,
 ) -> bytes:
     """Write what `write_csv` does. It is built in memory, to leave nothing behind if stopped."""
     from xlsxwriter import Workbook
 
     header = ["row", *(column.name for column in kept), *names]
-    with Workbook(file := io.BytesIO(), {"in_memory": True}) as workbook:
-        shown = {kind: workbook.add_format({"num_format": f}) for kind, f in _SHOWN.items()}
-        worksheet = workbook.add_worksheet("Predictions")
-        worksheet.freeze_panes(1, 0)
-        worksheet.set_column(1, len(header) - 1, 19)  # a date that does not fit shows as ####
-        for row, cells in enumerate(chain([header], _rows(sheet, kept, pieces))):
-            for column, cell in enumerate(cells):
-                if isinstance(cell, str):  # `write` would take some for formulas and links
-                    worksheet.write_string(row, column, cell)
-                else:
-                    worksheet.write(row, column, cell, shown.get(type(cell)))
-    return file.getvalue()
-
-
-def _rows(
-    sheet: Sheet, kept: Sequence[RawColumn], pieces: Iterable[Sequence[Values]]
-) -> Iterator[Sequence[Any]]:
-    own = [sheet.row_numbers().tolist(), *map(_own_cells, kept)]
+    own = [sheet.row_numbers().tolist(), *(typed_cells(column, schema) for column in kept)]
     answers = chain.from_iterable(
         zip(*chain(*map(_columns, piece)), strict=True) for piece in pieces
     )
-    return map(tuple.__add__, zip(*own, strict=True), answers, strict=True)
+    rows = map(tuple.__add__, zip(*own, strict=True), answers, strict=True)
+    with Workbook(file := io.BytesIO(), {"in_memory": True}) as workbook:
+        style = cache(lambda shown: workbook.add_format({"num_format": shown}))
+        worksheet = workbook.add_worksheet("Predictions")
+        worksheet.freeze_panes(1, 0)
+        worksheet.set_column(1, len(header) - 1, 19)  # a date that does not fit shows as ####
+        for row, cells in enumerate(chain([header], rows)):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, str):  # `write` would take some for formulas and links
+                    worksheet.write_string(row, column, cell)
+                elif isinstance(cell, Formatted):
+                    worksheet.write(row, column, cell.value, style(cell.format))
+                else:
+                    worksheet.write(row, column, cell)
+    return file.getvalue()
 
 
 def _columns(values: Values) -> Iterable[Sequence[Any]]:
     if isinstance(values, list):
-        return [list(map(_exact, values))]
+        return [list(map(for_excel, values))]
     # By way of JSON, a single-precision 0.1 stays 0.1.
     columns = np.ascontiguousarray(values.reshape(len(values), -1).T)
     return list(orjson.loads(orjson.dumps(columns, option=orjson.OPT_SERIALIZE_NUMPY)))
-
-
-def _own_cells(column: RawColumn) -> Iterator[Any]:
-    """CSV has no types, so there a column of nothing but plain numbers is one of numbers."""
-    numbers = column.plain if column.sheet.separator else None
-    if numbers is not None and 0 <= np.fmax.reduce(abs(numbers)) < _EXACT:
-        return map(_exact, map(float, numbers))
-    cells = [
-        _moment(cell) if isinstance(cell, str) else _exact(cell) for cell in column.distinct.cells
-    ]
-    return map(cells.__getitem__, column.distinct.codes)
-
-
-def _exact(cell: Cell) -> Cell:
-    """A number that Excel would round or cannot hold becomes text, and NaN a gap."""
-    if isinstance(cell, float) and not np.isfinite(cell):
-        return text(cell) or None
-    return text(cell) if isinstance(cell, int) and abs(cell) >= _EXACT else cell
-
-
-def _moment(cell: str) -> date | time | str | None:
-    with suppress(ValueError):
-        if _ISO_TIME.fullmatch(cell):
-            return time.fromisoformat(cell)
-        if _ISO_DATE.fullmatch(cell):
-            stamp = datetime.fromisoformat(cell)
-            return stamp if stamp.time() != time() else stamp.date()
-    return cell or None

@@ -4,12 +4,10 @@ import math
 import re
 from typing import Any, Protocol
 
-from app.errors import BadInput
 from app.tables.cells.spelling import Cell, key
 from app.tables.column import RawColumn
 from app.tables.kinds import categories, dates, numbers, texts, times
 from app.tables.schema import Feature
-from app.tables.sheet import Sheet
 from core.table import Array
 
 _DIGITS = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
@@ -50,15 +48,6 @@ def read(column: RawColumn, feature: Feature) -> Array:
 
 def spell(feature: Feature, value: float) -> int | float | str | None:
     return READERS[feature.kind].spell(feature, value)
-
-
-def try_reading(feature: Feature, cell: Cell) -> float | None:
-    """What a request of this one cell means, or None if it is refused."""
-    sheet = Sheet((feature.name,), 1, 1, [[cell]])
-    try:
-        return float(read(RawColumn.at(sheet, 0), feature)[0])
-    except BadInput:
-        return None
 
 
 def read_alone(feature: Feature, cell: Any) -> float | None:

@@ -1,10 +1,8 @@
 """Columns of categories, as codes counted from the commonest."""
 
-from itertools import repeat
-
 import numpy as np
 
-from app.tables.cells.spelling import BOOLEANS, PLAIN_NUMBER, Cell, key, text
+from app.tables.cells.spelling import BOOLEANS, CODE, Cell, exact
 from app.tables.column import FEWEST_TO_JUDGE, RawColumn
 from app.tables.schema import Feature
 from core.table import UNSEEN, Array
@@ -15,24 +13,24 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     if not forced and _is_key(column):
         return None
     keys, spellings, _ = column.grouping
-    # Formats spell numbers and booleans in their own ways; the key is the same in all.
+    # Formats spell whole numbers and booleans in their own ways; the key is the same in all.
     categories = tuple(
-        key if key == spelling or key in BOOLEANS or PLAIN_NUMBER.fullmatch(key) else text(spelling)
-        for key, spelling in zip(keys, spellings, strict=True)
+        each if each in BOOLEANS or each.removeprefix("-").isdecimal() else exact(spelling)
+        for each, spelling in zip(keys, spellings, strict=True)
     )
-    return Feature(column.name, "category", categories=categories)
+    zero_padded = any(map(CODE.fullmatch, categories))
+    return Feature(column.name, "category", categories=categories, zero_padded=zero_padded)
 
 
 def read(column: RawColumn, feature: Feature) -> Array:
-    known = np.fromiter(map(feature.codes.get, column.keys, repeat(UNSEEN)), np.float64)
+    known = np.fromiter(map(feature.code_of, column.distinct.cells), np.float64)
     if unseen := np.flatnonzero(known == UNSEEN).tolist():
         column.warn("unseen_category", "has values that training never saw: {cells}", unseen)
     return known[column.distinct.codes]
 
 
 def read_alone(feature: Feature, cell: Cell) -> float | None:
-    code = feature.codes.get(cell) if type(cell) is str else None
-    return feature.codes.get(key(cell)) if code is None else code
+    return None if (code := feature.code_of(cell)) == UNSEEN else code
 
 
 def spell(feature: Feature, value: float) -> str:

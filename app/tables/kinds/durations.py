@@ -23,7 +23,7 @@ def infer(column: RawColumn) -> Feature | None:
     open_ = [at for at, span in spans.items() if span.hours_first != span.minutes_first]
     # Beside 1:02:10 or 1:23.4, the cell 59:30 is under an hour.
     timed = any(":" in text(cells[at]) and spans[at].hours_first for at in spans.keys() - open_)
-    clock = "m:ss" if timed and open_ else (column.earlier and column.earlier.clock) or "h:mm"
+    clock = "m:ss" if timed and open_ else "h:mm"
     bare = [at for at, number in column.bare_at.items() if timed or not number.value]
     words = column.words_among([*spans, *bare])
     if not column.are_few(words, 0.2):

@@ -1,9 +1,9 @@
 """Telling a cell by its column: `5 m`, `(1)`, `007` and `20240131` can each be two things."""
 
 import math
-from statistics import median, median_low
+from statistics import median
 
-from app.tables.cells.amounts import EXACT, Amount, amount
+from app.tables.cells.amounts import EXACT, Amount, Scale, amount
 from app.tables.cells.spelling import CODE, fold, form, is_gap, text
 from app.tables.cells.times import moment
 from app.tables.column import FEWEST_TO_JUDGE, RawColumn
@@ -11,21 +11,32 @@ from app.tables.column import FEWEST_TO_JUDGE, RawColumn
 
 def is_abbreviated(numbers: list[Amount]) -> bool:
     """Whether letters such as `K` and `m` are factors here, and not units or parts of codes."""
-    scaled = [(abs(number.value), number.scale) for number in numbers if number.scale]
+    sizes: dict[Scale, list[float]] = {}
+    for number in numbers:
+        if number.scale:
+            sizes.setdefault(number.scale, []).append(abs(number.value))
     letters = [n for n in numbers if not n.scale and len(n.unit) == 1 and n.unit.isalpha()]
-    if len(scaled) <= 5 * len(letters):  # 12A, 12B
+    if sum(map(len, sizes.values())) <= 5 * len(letters):  # 12A, 12B
         return False
-    if len({scale.factor for _, scale in scaled}) > 1:
+    if any(scale.unit and scale.sure for scale in sizes):  # money
         return True
-    sizes, scale = sorted(size for size, _ in scaled), scaled[0][1]
-    bare = [abs(number.value) for number in numbers if not number.scale and number.value]
-    if any(each.sure for _, each in scaled):
-        # But not in a lamp of 2700K, or in a cable of 5M beside one of 7.
-        in_line = scale.factor < 1e6 or sizes[0] * scale.factor < 1e4 * max(bare or [0])
-        return bool(scale.unit) or (in_line if bare else median(sizes) < 1000)
-    # Which reading is more in line with the bare numbers? 1.2 K is near 950, and 5 m near 7.
-    small = median_low(sizes[: len(sizes) // 2 + 1])
-    return bool(bare) and (scale.factor < 0 or 0 < small * math.sqrt(scale.factor) < median(bare))
+    if all(abs(scale.factor) == 1 for scale in sizes):  # the sides of a ledger
+        return len(sizes) > 1 or any(not number.scale for number in numbers)
+
+    # Each factor must bring its cells nearer to the smaller ones: 1.2 K to 950, but not 5 m to 7.
+    known = [abs(number.value) for number in numbers if not number.scale and number.value]
+    for scale in sorted(sizes, key=lambda scale: (scale.factor, not scale.sure)):
+        own = sizes[scale]
+        if not known:
+            fits = median(own) < 1000 and (scale.sure or len(sizes) > 1)  # 2700K is a lamp's light
+        elif scale.sure:
+            fits = scale.factor < 1e6 or min(own) * scale.factor < 1e4 * max(known)
+        else:
+            fits = median(own) * math.sqrt(abs(scale.factor)) < sorted(known)[len(known) * 9 // 10]
+        if not fits:
+            return False
+        known += [size * abs(scale.factor) for size in own]
+    return True
 
 
 def has_notes(column: RawColumn) -> bool:
@@ -49,7 +60,7 @@ def are_codes_or_dates(column: RawColumn, lowest: float, highest: float) -> bool
     """Whether plain numbers are long codes, or all like 20240131, as several amounts never are."""
     if max(-lowest, highest) >= EXACT:
         return _has_long_codes(column)
-    if lowest < 1900_01_01 or (column.earlier and column.earlier.kind == "number"):
+    if lowest < 1900_01_01:
         return False
     cells = [cell for cell in column.sample.distinct.cells if not is_gap(cell)]
     return len(cells) >= FEWEST_TO_JUDGE and all(map(moment, cells))

@@ -28,8 +28,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     if column.plain is not None and not math.isnan(lowest := float(np.fmin.reduce(column.plain))):
         if not forced and are_codes_or_dates(column, lowest, float(np.nanmax(column.plain))):
             return None
-        commas = column.sheet.decimal == ","
-        return _inherit(column, Feature(column.name, "number", decimal_comma=commas))
+        return Feature(column.name, "number", decimal_comma=column.sheet.decimal == ",")
     if feature := durations.infer(column):
         return feature
     if not forced and (not column.may_be(amount) or has_codes(column)):
@@ -38,10 +37,9 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
 
 
 def read(column: RawColumn, feature: Feature) -> Array:
-    point_in_doubt = feature.decimal_comma and column.sheet.decimal != ","
-    if (values := column.cells.numbers("") if point_in_doubt else column.plain) is None:
-        values = durations.read(column, feature) if feature.clock else _read_cells(column, feature)
-    return values
+    if column.plain is not None and not _has_other_marks(column, feature):
+        return column.plain
+    return durations.read(column, feature) if feature.clock else _read_cells(column, feature)
 
 
 def read_alone(feature: Feature, cell: Cell) -> float | None:
@@ -94,19 +92,18 @@ def _infer_spelled(column: RawColumn, forced: bool) -> Feature | None:
         factor = scales[int(column.distinct.codes[column.first_row(list(scales))])]
         message = "has {cells}, read in full: the letters of the first are a factor of "
         column.warn("amounts_scaled", f"{message}{factor:,.0f}", list(scales))
-    return _inherit(column, replace(_with_marks(column, feature), words=column.spell_words(words)))
+    shown = _shown_mark(column)
+    decimal = shown or _likely_mark(column, feature)
+    return replace(
+        feature,
+        decimal_comma=decimal == ",",
+        grouped=bool(shown) and any(n.doubt not in ("", decimal) for n in numbers.values()),
+        words=column.spell_words(words),
+    )
 
 
 def _read_cells(column: RawColumn, feature: Feature) -> Array:
-    decimal, unsure = _decimal_mark(column, feature)
-    if unsure:
-        column.warn(
-            "ambiguous_number",
-            "has {cells}, and nothing decides whether that mark parts thousands or decimals. "
-            f"{quote(decimal)} is taken as the decimal mark; if it is not, write the numbers "
-            "with no thousands marks, as in 1234.5",
-            [at for at, number in column.numbers_at.items() if number.doubt],
-        )
+    decimal = _decimal_mark(column, feature)
 
     def value(cell: Cell, number: Amount | None) -> float | None:
         if number is None:
@@ -131,40 +128,48 @@ def _factor(number: Amount, feature: Feature) -> float | None:
     return None
 
 
-def _decimal_mark(column: RawColumn, feature: Feature) -> tuple[str, bool]:
-    """Decide what `1,234` and `1.234` mean, by the column, the file or training; and if unsure."""
-    sheet, trained = column.sheet, "," if feature.decimal_comma else "."
-    marks = {number.doubt for number in column.numbers_at.values()} - {""}
-    if (proven := proven_decimal(column.amounts)) or not marks:
-        return proven, False
-    if sheet.decimal:
-        # After training on 1.234,5 a point may go either way, unless the file is of that kind too.
-        return sheet.decimal, (trained, sheet.decimal) == (",", ".") and "." in marks
-    if feature.grouped:
-        return trained, False
-    if feature.decimal_comma:
-        return ",", "." in marks and sheet.separator != ";"
-    if marks == {"."} and sheet.separator in ("", ","):
-        return ".", False
-    return "," if sheet.separator == ";" and "," in marks else ".", True
+def _has_other_marks(column: RawColumn, feature: Feature) -> bool:
+    """Whether plain numbers have a mark that was not the decimal one in training."""
+    if column.cells.native or feature.decimal_comma == (column.sheet.decimal == ","):
+        return False
+    if not column.sheet.separator:
+        return column.cells.numbers("") is None
+    return any(number.doubt for number in column.sample.numbers_at.values())
 
 
-def _with_marks(column: RawColumn, feature: Feature) -> Feature:
-    """Note what cells like `1,234` meant in training, for those that come alone later."""
-    decimal, unsure = _decimal_mark(column, column.earlier or feature)
-    grouped = not unsure and any(n.doubt not in ("", decimal) for n in column.numbers_at.values())
-    return replace(feature, decimal_comma=(decimal or column.sheet.decimal) == ",", grouped=grouped)
+def _decimal_mark(column: RawColumn, feature: Feature) -> str:
+    """Decide what `1,234` and `1.234` mean: what the file shows, or else what they did before."""
+    trained = "," if feature.decimal_comma else "."
+    if not (open_ := [at for at, number in column.numbers_at.items() if number.doubt]):
+        return trained
+    if shown := _shown_mark(column):
+        if shown != trained:
+            message = f"has {quote(shown)} as its decimal mark, unlike training, and is read so"
+            column.warn("other_convention", f"{message}: {{cells}}", open_)
+        return shown
+    likely = _likely_mark(column, feature)
+    marks = {column.numbers_at[at].doubt for at in open_}
+    # In a spreadsheet's own CSV, nothing vouches for a mark that training did not have either.
+    is_unsure = marks != {trained} or (column.sheet.separator not in ("", ",") and trained == ".")
+    if is_unsure and not feature.grouped:
+        column.warn(
+            "ambiguous_number",
+            "has {cells}, and nothing decides whether that mark parts thousands or decimals. "
+            f"{quote(likely)} is taken as the decimal mark; if it is not, write the numbers "
+            "with no thousands marks, as in 1234.5",
+            open_,
+        )
+    return likely
 
 
-def _inherit(column: RawColumn, feature: Feature) -> Feature:
-    """Keep the earlier version's ways, where this column shows none of its own."""
-    earlier = column.earlier
-    if earlier is None or earlier.kind != "number":
-        return feature
-    spelled = column.plain is None
-    if not spelled or not any(number.doubt for number in column.numbers_at.values()):
-        feature = replace(feature, decimal_comma=earlier.decimal_comma, grouped=earlier.grouped)
-    one = amount(f"1{earlier.unit}")
-    if not feature.unit and not feature.abbreviated and not (one and one.scale and one.scale.sure):
-        feature = replace(feature, unit=earlier.unit, clock="" if spelled else earlier.clock)
-    return replace(feature, abbreviated=feature.abbreviated or earlier.abbreviated)
+def _shown_mark(column: RawColumn) -> str:
+    """The decimal mark that the column's other cells, or the file's, prove. It may be none."""
+    if not column.shows_conventions:
+        return ""
+    return proven_decimal(column.amounts) or column.sheet.decimal
+
+
+def _likely_mark(column: RawColumn, feature: Feature) -> str:
+    commas = any(number.doubt == "," for number in column.numbers_at.values())
+    by_separator = commas and column.sheet.separator == ";" and not feature.grouped
+    return "," if feature.decimal_comma or by_separator else "."

@@ -52,11 +52,7 @@ def _values(column: RawColumn, feature: Feature) -> list[float | None]:
 
 def _clock(column: RawColumn) -> str:
     numbers = [number.value for number in column.bare_at.values()]
-    earlier = [column.earlier.clock] if column.earlier and column.earlier.clock in _CLOCKS else []
-    return max(
-        [*earlier, *_CLOCKS],
-        key=lambda clock: sum(_counted(number, clock) is not None for number in numbers),
-    )
+    return max(_CLOCKS, key=lambda clock: sum(_counted(n, clock) is not None for n in numbers))
 
 
 def _counted(number: float, clock: str) -> float | None:

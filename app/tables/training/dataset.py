@@ -9,18 +9,20 @@ import numpy as np
 from app.errors import BadInput
 from app.limits import Limits
 from app.tables.cells.spelling import quote
-from app.tables.column import capped
+from app.tables.column import RawColumn, capped
 from app.tables.schema import Schema
 from app.tables.shape import check_size
 from app.tables.sheet import Sheet
-from app.tables.training.inputs import read_input, without_counters
+from app.tables.succession import is_successor, laid_out_like
+from app.tables.training.codes import are_codes
+from app.tables.training.inputs import Input, infer, read_input, without_counters
 from app.tables.training.keys import with_keys
 from app.tables.training.labels import find_labels, read_labels, warn_of_blanks
 from app.tables.training.leaks import find_leaks
 from app.tables.training.roles import ColumnOptions, Roles
 from app.tables.training.target import weigh_rows
 from core.notices import Notice
-from core.table import Table, Target
+from core.table import Indices, Table, Target
 
 
 @dataclass(frozen=True)
@@ -36,16 +38,16 @@ def read_for_training(
     options: ColumnOptions,
     limits: Limits,
     y: Sequence[Any] | None = None,
-    earlier: Schema | None = None,
+    live: Schema | None = None,
 ) -> Dataset:
-    """`earlier` is the version before, whose ways settle what this table leaves open."""
+    """The columns that the `live` version reads keep their features. Only others are inferred."""
     check_size(sheet.height, sheet.width, limits)
     column, position = find_labels(sheet, y, options.target)
-    roles, task = Roles(sheet, options, position, earlier), options.task
+    live = live if live and is_successor(live, sheet, position) else None
+    roles, task = Roles(sheet, options, position), options.task
     if task is None and position in roles.kinds:
         task = "classification" if roles.kinds[position] == "category" else "regression"
-    column = roles.prepared(column, position)
-    labels = read_labels(column, task, limits)
+    labels = read_labels(column, task, limits, roles.gaps.get(position), live)
     warn_of_blanks(column, labels.values)
     warnings = [*sheet.warnings, *column.warnings]
     rows, target, classes = weigh_rows(sheet, labels, roles.weight, options, warnings)
@@ -54,17 +56,45 @@ def read_for_training(
         raise BadInput("conflicting_options", detail, column=roles.header.names[roles.exposure])
 
     sheet = sheet.take(rows)
-    read = {
-        at: read_input(sheet, at, roles, warnings) for at in range(sheet.width) if at != position
-    }
-    inputs = without_counters(read, rows, roles)
-    features = tuple(each.feature for each in inputs)
-    if not (columns := [each.values for each in inputs if each.values is not None]):
+    inputs = _read_inputs(sheet, rows, roles, target, live, warnings)
+    features = tuple(each.feature for each in inputs.values())
+    if all(each.values is None for each in inputs.values()):
         why = "".join(f" {quote(each.name)}: {each.reason}" for each in features[:5])
         detail = f"No column is left to learn from.{why} Add one, or overrule this with `types`."
         raise BadInput("no_usable_column", detail)
     schema = Schema(features, sheet.names is not None, classes, labels.outcome, position)
-    table = Table(schema.columns, np.column_stack(columns), roles.texts)
-    del read, inputs, columns  # a second copy of the table
+    if live:
+        schema = laid_out_like(live, schema, warnings)
+    table = _stacked(schema, inputs, roles.texts)
     target = with_keys(target, table, sheet, roles, options)
     return Dataset(schema, table, target, capped(warnings + find_leaks(table, target)))
+
+
+def _read_inputs(
+    sheet: Sheet,
+    rows: Indices,
+    roles: Roles,
+    target: Target,
+    live: Schema | None,
+    warnings: list[Notice],
+) -> dict[int, Input]:
+    """Every column but the target, by position. `rows` are the places of the sheet's rows."""
+    names = set(sheet.header)
+    known = (live and live.find(name, names) for name in sheet.header)
+    frozen = {at: each for at, each in enumerate(known) if each and each.kind != "ignored"}
+    inputs = {}
+    for at in (at for at in range(sheet.width) if at != roles.target):
+        feature, values = inputs[at] = read_input(sheet, at, roles, warnings, frozen.get(at))
+        is_guess = at not in frozen and at not in roles.kinds and not feature.exposure
+        if is_guess and feature.kind == "number" and values is not None:
+            column = RawColumn.at(sheet, at)
+            if are_codes(column, values, target):
+                inputs[at] = infer(column, "category", feature.gaps)
+    return without_counters(inputs, rows, roles, frozen)
+
+
+def _stacked(schema: Schema, inputs: dict[int, Input], texts: list[str]) -> Table:
+    """Empties `inputs`, which would be a second copy of the table."""
+    columns = {each.name: values for each, values in inputs.values() if values is not None}
+    inputs.clear()
+    return Table(schema.columns, np.column_stack([columns[name] for name in schema.names]), texts)

@@ -13,14 +13,20 @@ _GENERATION = 25 * 365 * DAY
 _FEWEST_DATES = 4
 _DESCRIBES = re.compile(
     r"birth|\b(born|dob|d o b|bday|geb)\b|gebur|gebo[or]|naiss|nacim|nasci|f[öø]ds?el|urodz|рожд"
-    r"|出生|生日|生年|\b(found(ed|ing)|built|expir)"
+    r"|出生|生日|生年|\b(found(ed|ing)|built)"
 )
+_DEADLINE = re.compile(r"\b(until|before|due|deadline|expir\w*|warranty|maturity)\b")
 
 
 def find_time(dates: Iterable[Key]) -> Key | None:
-    """Of several, take one that the file is sorted by, or else the latest, as of an order."""
-    possible = [date for date in dates if _may_be_time(date)]
-    return max(possible, key=lambda d: (_is_sorted(d.values), np.nanmedian(d.values)), default=None)
+    return max(filter(_may_be_time, dates), key=_likelihood, default=None)
+
+
+def _likelihood(date: Key) -> tuple[bool, bool, float, float]:
+    """A table is sorted by its time, and cut by it: dates before or after it spread wider."""
+    first, middle, last = np.nanquantile(date.values, [0.02, 0.5, 0.98]).tolist()
+    is_deadline = _DEADLINE.search(name_words(date.name))
+    return not is_deadline, _is_sorted(date.values), first - last, middle
 
 
 def _may_be_time(date: Key) -> bool:

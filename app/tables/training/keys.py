@@ -9,16 +9,13 @@ from app.errors import BadInput
 from app.tables.cells.spelling import quote
 from app.tables.column import RawColumn
 from app.tables.sheet import Sheet
-from app.tables.training.find_ids import find_ids
 from app.tables.training.find_time import find_time
 from app.tables.training.inputs import infer
 from app.tables.training.roles import ColumnOptions, Roles
 from core.judging.new_ids import groups_of
-from core.remembering.memory import fingerprints
-from core.table import Indices, Key, Kind, Table, Target
+from core.table import Array, Column, Key, Kind, Table, Target
 
 FEWEST_TO_SEARCH = 100  # rows; of fewer, too few would be left to score
-MANY_COPIES = 0.15  # as a share of the rows
 
 
 def with_keys(
@@ -30,22 +27,10 @@ def with_keys(
         target = _with_time(target, RawColumn.at(sheet, roles.time), roles.kinds.get(roles.time))
     if options.preset == "textbook" or sheet.height < FEWEST_TO_SEARCH:  # nothing is held out
         return target
-    target = _with_found_keys(target, table, sheet, roles, time=options.time is None)
-    return target if target.ids else replace(target, groups=_copies(table, target))
-
-
-def _copies(table: Table, target: Target) -> Indices | None:
-    """Group the copies of each row, as of a load that ran twice, if chance cannot explain them."""
-    first = Table(table.columns[:2], table.values[:, :2], table.texts)  # mostly enough to tell
-    for columns in first, table:
-        prints = fingerprints(columns, target.values)
-        if np.mean(np.diff(np.sort(prints)) == 0) < MANY_COPIES:
-            return None
-    rows, groups = np.unique(prints, return_inverse=True)
-    shuffled = replace(table, values=np.random.default_rng(0).permuted(table.values, axis=0))
-    inputs, by_chance = (len(np.unique(fingerprints(each))) for each in (table, shuffled))
-    # Rows that are alike by nature also come with different labels.
-    return groups if by_chance > 0.95 * len(groups) and inputs > 0.95 * len(rows) else None
+    ignored = _read_ignored(sheet, roles)
+    if options.time is None:
+        target = replace(target, times=find_time([*_dates(table), *_dates(ignored)]))
+    return replace(target, ignored=ignored)
 
 
 def _with_group(target: Target, column: RawColumn) -> Target:
@@ -66,29 +51,19 @@ def _with_time(target: Target, column: RawColumn, kind: Kind | None) -> Target:
     return replace(target, times=Key(column.name, values))
 
 
-def _with_found_keys(
-    target: Target, table: Table, sheet: Sheet, roles: Roles, time: bool
-) -> Target:
-    """Look for ids, and for the `time` if that is open, among the inputs and ignored columns."""
-    pairs = zip(table.columns, table.values.T, strict=True)
-    typed = [
-        (str(column.kind), Key(column.name, values))
-        for column, values in pairs
-        if not column.exposure
-    ]
+def _read_ignored(sheet: Sheet, roles: Roles) -> Table:
+    """The columns in `ignore`, any of which may still be the time or the id."""
+    columns: list[Column] = []
+    cells: list[Array] = [np.empty((sheet.height, 0))]
     for at in sorted(roles.ignored - {roles.target}):
         with suppress(BadInput):  # it may be ignored for its very cells
             feature, values = infer(RawColumn.at(sheet, at), roles.kinds.get(at))
-            typed += [] if values is None else [(feature.kind, Key(feature.name, values))]
+            if values is not None and feature.kind != "ignored":
+                columns.append(Column(feature.name, feature.kind, len(feature.categories)))
+                cells.append(values[:, None])
+    return Table(tuple(columns), np.hstack(cells))
 
-    def of_kind(wanted: Kind) -> list[Key]:
-        taken = target.times and target.times.name
-        return [key for kind, key in typed if kind == wanted and key.name != taken]
 
-    if time:
-        target = replace(target, times=find_time(of_kind("date")))
-    if target.ids or not (ids := find_ids(of_kind("category"), of_kind("number"), target)):
-        return target
-    # A model that is not told the id must take every row for a new one's, as with `group`.
-    told = any(column.name == ids.name for column in table.columns)
-    return replace(target, ids=ids, groups=None if told else groups_of(ids))
+def _dates(table: Table) -> list[Key]:
+    pairs = zip(table.columns, table.values.T, strict=True)
+    return [Key(column.name, values) for column, values in pairs if column.kind == "date"]

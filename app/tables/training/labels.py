@@ -9,14 +9,15 @@ import numpy as np
 
 from app.errors import BadInput
 from app.limits import Limits
+from app.tables import kinds
 from app.tables.cells.amounts import EXACT
 from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_gap, key, quote, text
 from app.tables.column import RawColumn
 from app.tables.kinds import dates, numbers, texts
-from app.tables.schema import Feature, Label, Task
+from app.tables.schema import Feature, Gap, Label, Schema, Task
 from app.tables.sheet import Header, Listed, Sheet
-from app.tables.training.inputs import read_first
-from app.tables.training.sentinels import find_cap
+from app.tables.training.inputs import reuse
+from app.tables.training.markers import refuse_markers, warn_of_cap
 from core.table import Array
 
 _MOST_GUESSED_CLASSES = 20
@@ -28,6 +29,15 @@ class Labels(NamedTuple):
     values: Array  # a class index or a number; NaN where a row has no label
     classes: list[Label] | None
     outcome: Feature
+
+    @property
+    def numbers(self) -> Array:
+        """The labels of a column of numbers, whether or not they are classes."""
+        return self.values if self.classes is None else self.mapped(self.classes)
+
+    def mapped(self, by_class: Sequence[Any]) -> Array:
+        codes = np.nan_to_num(self.values, nan=-1).astype(np.intp)
+        return np.asarray(np.array([*by_class, np.nan], np.float64)[codes])
 
 
 def find_labels(
@@ -50,33 +60,56 @@ def find_labels(
     return RawColumn("y", Listed(y), sheet), None
 
 
-def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
+def read_labels(
+    column: RawColumn,
+    task: Task | None,
+    limits: Limits,
+    gaps: tuple[Gap, ...] | None,
+    live: Schema | None,
+) -> Labels:
+    """`gaps` are the caller's, if given. The `live` version's stand otherwise, as do its ways."""
+    before = live.outcome if live else Feature(column.name, "number")
+    missing = before.gaps if gaps is None else gaps
+    column = column.without(missing)
+    if live and not live.classes and task != "classification" and (same := reuse(column, before)):
+        labels = Labels(kinds.read(column, replace(same, gaps=missing)), None, same)
+    else:
+        labels = _infer(column, task, limits, missing)
+    is_given = gaps is not None or before.gaps_given
+    if not is_given and task != "classification" and labels.outcome.kind == "number":
+        refuse_markers(column.name, labels.numbers, missing)
+    if labels.classes is None:
+        warn_of_cap(column, labels.values)
+    elif live and live.classes:
+        labels = _in_order_of(live.classes, labels)
+    return labels._replace(outcome=replace(labels.outcome, gaps=missing, gaps_given=is_given))
+
+
+def _infer(column: RawColumn, task: Task | None, limits: Limits, gaps: tuple[Gap, ...]) -> Labels:
     if task == "regression":
         feature = numbers.infer(column, forced=True) or Feature(column.name, "number")
-        return _as_amounts(column, *read_first(column, feature))
+        return Labels(kinds.read(column, replace(feature, gaps=gaps)), None, feature)
     # Trying the labels as numbers may warn of what then does not happen.
     trial = replace(column, warnings=[])
-    if task == "classification":  # where -9999 is a class like any other
-        trial.gaps = column.gaps or ()
     number, height = numbers.infer(trial), column.sheet.height
     if column.sheet.typed and _is_text(column):
-        different = len(column.grouping.keys)
+        different = len(set(column.keys) - {""})
         many = different > max(_MOST_GUESSED_CLASSES, height // 20)
         amounts = column.plain is None and not _repeat(different, height) and 2 * different > height
         if not (number and (many or amounts) and task is None):
             return _as_classes(column, limits, text)
         column.warn("task_guessed", "holds many numbers written as text, so this is a regression")
     elif number is None or (
-        _is_dressed(number) and (task or _repeat(len(column.grouping.keys), height))
+        _is_dressed(number) and (task or _repeat(len(set(column.keys) - {""}), height))
     ):
         return _as_classes(column, limits, _label_type(column))
 
     column.warnings += trial.warnings
     trial.warnings = column.warnings
-    feature, values = read_first(trial, number)
+    values = kinds.read(trial, replace(number, gaps=gaps))
     present = values[~np.isnan(values)]
     if task is None and not _look_like_classes(present):
-        return _as_amounts(column, feature, values)
+        return Labels(values, None, number)
     distinct = np.unique(present)
     if distinct.size and np.abs(distinct).max() >= EXACT and _label_type(column) is _whole:
         return _as_classes(column, limits, _whole)
@@ -88,7 +121,16 @@ def read_labels(column: RawColumn, task: Task | None, limits: Limits) -> Labels:
     classes: list[Label] = [
         int(v) if v.is_integer() and abs(v) < EXACT else v for v in distinct.tolist()
     ]
-    return Labels(codes, classes, feature)
+    return Labels(codes, classes, number)
+
+
+def _in_order_of(classes: list[Label], labels: Labels) -> Labels:
+    """Take over the live version's order and spelling of the classes, if they are the same."""
+    places = {key(label): at for at, label in enumerate(classes)}
+    own = list(map(key, labels.classes or ()))
+    if places.keys() != set(own):
+        return labels
+    return labels._replace(values=labels.mapped([places[each] for each in own]), classes=classes)
 
 
 def without_point(label: str) -> str:
@@ -115,21 +157,21 @@ def _is_text(column: RawColumn) -> bool:
     if column.cells.native:
         return False
     cells = column.distinct.cells
-    kinds = [_kind(cell) for cell in cells]
-    if set(kinds) - {"text", ""}:
-        kinds = ["" if is_gap(cell) else kind for cell, kind in zip(cells, kinds, strict=True)]
+    types = [_type_of(cell) for cell in cells]
+    if set(types) - {"text", ""}:
+        types = ["" if is_gap(cell) else each for cell, each in zip(cells, types, strict=True)]
     found = sorted(
-        (column.first_row([at for at, kind in enumerate(kinds) if kind == each]), each)
-        for each in set(kinds) - {""}
+        (column.first_row([at for at, own in enumerate(types) if own == each]), each)
+        for each in set(types) - {""}
     )
     if len(found) > 1:
         (_, usual), (index, odd) = found[:2]
         problem = f"has the {odd} label {quote(column.cell(index))} among {usual} labels"
         raise column.refuse("mixed_labels", index, f"{problem}. Give them all one type")
-    return "text" in kinds
+    return "text" in types
 
 
-def _kind(cell: Cell) -> str:
+def _type_of(cell: Cell) -> str:
     return {str: "text", bool: "boolean"}.get(type(cell), "number") if text(cell) else ""
 
 
@@ -146,19 +188,9 @@ def _is_dressed(number: Feature) -> bool:
     return bool(number.words or number.unit or number.abbreviated or number.clock)
 
 
-def _as_amounts(column: RawColumn, feature: Feature, values: Array) -> Labels:
-    if cap := find_cap(values):
-        message = (
-            f"has {cap[1]:,} rows at its highest value, {quote(cap[0])}, which looks like a cap "
-            'and is learnt as it is. If it means "missing", name it in `gaps`'
-        )
-        column.warn("capped_target", message, count=cap[1])
-    return Labels(values, None, feature)
-
-
 def _label_type(column: RawColumn) -> Callable[[Cell], Label]:
     """Labels are booleans or whole numbers only if all of them are."""
-    keys = column.grouping.keys
+    keys = set(column.keys) - {""}
     if BOOLEANS.keys() >= set(map(without_point, keys)):
         return lambda cell: BOOLEANS[without_point(key(cell))]
     whole = all(_WHOLE.fullmatch(each) and -(2**63) <= int(each) < 2**63 for each in keys)
@@ -170,8 +202,10 @@ def _whole(cell: Cell) -> int:
 
 
 def _as_classes(column: RawColumn, limits: Limits, typed: Callable[[Cell], Label]) -> Labels:
-    merged = _merge_points(column)
-    keys, spellings, codes = merged.grouping
+    keys, spellings, codes = column.grouped_by(list(map(without_point, column.keys)))
+    # Of `yes` and `yes.`, the class is spelled without the point.
+    plain = dict(zip(*column.grouped_by(column.keys)[:2], strict=True))
+    spellings = [plain.get(each, spelling) for each, spelling in zip(keys, spellings, strict=True)]
     _check_count(column, len(keys), int(np.count_nonzero(codes >= 0)), limits)
     usual = set(map(text, spellings))
     others = [
@@ -186,18 +220,7 @@ def _as_classes(column: RawColumn, limits: Limits, typed: Callable[[Cell], Label
     classes = sorted(labels)
     ranks = {label: rank for rank, label in enumerate(classes)}
     values = np.array([*map(ranks.__getitem__, labels), np.nan])[codes]
-    return Labels(values, classes, Feature(column.name, "category", gaps=column.gaps or ()))
-
-
-def _merge_points(column: RawColumn) -> RawColumn:
-    """Spell alike the labels that differ only by a final point."""
-    usual: dict[str, Cell] = {}
-    keys, spellings, _ = column.grouping
-    for each, spelling in sorted(zip(keys, spellings, strict=True), key=lambda pair: len(pair[0])):
-        usual.setdefault(without_point(each), spelling)
-    if len(usual) == len(keys):
-        return column
-    return column.respelled([usual.get(without_point(each)) for each in column.keys])
+    return Labels(values, classes, Feature(column.name, "category"))
 
 
 def _check_count(column: RawColumn, count: int, rows: int, limits: Limits) -> None:

@@ -65,7 +65,7 @@ def _inputs(
             problems.append(problem)
             read[at] = ignored(name, problem.detail)
     if roles and sheet.width > 2:  # of two, one is the target and the other all that is left
-        return without_counters(read, np.arange(sheet.height), roles)
+        read = without_counters(read, np.arange(sheet.height), roles)
     return list(read.values())
 
 

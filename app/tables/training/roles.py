@@ -4,8 +4,7 @@ from typing import Literal, Protocol
 
 from app.errors import BadInput
 from app.tables.cells.spelling import quote
-from app.tables.column import RawColumn
-from app.tables.schema import Gap, Label, Schema, Task
+from app.tables.schema import Gap, Label, Task
 from app.tables.sheet import UNNAMED, Header, Sheet
 from core.recipe import Preset
 from core.table import Kind
@@ -31,20 +30,14 @@ class ColumnOptions(Protocol):
 class Roles:
     """The options by position. Labels that came as `y` have the position None."""
 
-    def __init__(
-        self,
-        sheet: Sheet,
-        options: ColumnOptions,
-        target: int | None = None,
-        earlier: Schema | None = None,
-    ) -> None:
-        self.header, self.target, self.earlier = Header(sheet.header), target, earlier
+    def __init__(self, sheet: Sheet, options: ColumnOptions, target: int | None = None) -> None:
+        self.header, self.target = Header(sheet.header), target
         self.texts: list[str] = []
         find = self.header.require
         self.kinds = {find(name, "types"): kind for name, kind in (options.types or {}).items()}
         self.ignored = {find(name, "ignore") for name in options.ignore or ()}
         self.gaps = {
-            None if name == "y" and options.target is None else find(name, "gaps"): gaps
+            None if name == "y" and options.target is None else find(name, "gaps"): tuple(gaps)
             for name, gaps in (options.gaps or {}).items()
         }
         self.weight = self._position(options.weight, "weight")
@@ -52,21 +45,15 @@ class Roles:
         self.exposure = self._position(options.exposure, "exposure")
         self.time = self._position(options.time or None, "time")
 
-    def prepared(self, column: RawColumn, position: int | None) -> RawColumn:
-        """The column without its `gaps`, knowing how the version before read it."""
-        column.texts = self.texts
-        column.earlier = self.earlier.find(column.name) if self.earlier else None
-        return column.without(self.gaps[position]) if position in self.gaps else column
-
     def reason_to_ignore(self, position: int) -> str | None:
         """Why a column is left out before a look at its cells."""
-        if position in self.ignored:
+        if position in self.ignored and position != self.exposure:
             return "`ignore` names it."
-        if position in self.kinds:
+        if position in self.kinds or position == self.exposure:
             return None
         if position in (self.weight, self.group):
             return f"It is each row's {'group' if position == self.group else 'weight'}."
-        if self.header.names[position].startswith(UNNAMED):
+        if self.header.names[position].startswith(UNNAMED) and position != self.time:
             return "It has no name, like the row labels that pandas and R write."
         return None
 

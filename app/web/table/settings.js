@@ -9,7 +9,11 @@ const COLUMN_FIELDS = ["time", "group", "weight", "exposure", "gaps_column"];
 /** The types that the user gave to columns, `ignored` among them. */
 export const chosenTypes = new Map();
 
+/** For a target that could be read in two ways, the values that the user took for missing. */
+export const chosenGaps = new Map();
+
 export function forgetColumns() {
+  chosenGaps.clear();
   chosenTypes.clear();
   for (const name of ["target", "positive", ...COLUMN_FIELDS]) fields[name].value = "";
 }
@@ -40,12 +44,14 @@ export function readingOptions() {
   );
   const chosen = [...chosenTypes].filter(([name]) => name !== plain.target);
   const typed = chosen.filter(([, type]) => type !== "ignored");
-  const gaps = gaps_values.split(";").map((value) => value.trim());
+  const values = gaps_values.split(";").map((value) => value.trim());
+  const gaps = new Map(chosenGaps);
+  if (gaps_column) gaps.set(gaps_column, values.filter(Boolean));
   return {
     ...plain,
     types: typed.length ? JSON.stringify(Object.fromEntries(typed)) : null,
     ignore: chosen.filter(([, type]) => type === "ignored").map(([name]) => name),
-    gaps: gaps_column && JSON.stringify({ [gaps_column]: gaps.filter(Boolean) }),
+    gaps: gaps.size ? JSON.stringify(Object.fromEntries(gaps)) : null,
   };
 }
 

@@ -1,7 +1,7 @@
 // The view "Your table": from a file, by way of a look at it, to a training.
 
 import { addressOf, call } from "../api.js";
-import { byId, fill, latestOnly } from "../dom.js";
+import { button, byId, fill, html, latestOnly } from "../dom.js";
 import { dropZone, nameFrom, stemOf } from "../files.js";
 import { count, quoted } from "../format.js";
 import { importModel, isModelFile } from "../models/importing.js";
@@ -9,7 +9,13 @@ import { Problem, attempt } from "../problems.js";
 import { warnings } from "../report/warnings.js";
 import { forgetOutcome, refreshOutcome } from "./outcome.js";
 import { showPreview } from "./preview.js";
-import { forgetColumns, offerChoices, readingOptions, trainingOptions } from "./settings.js";
+import {
+  chosenGaps,
+  forgetColumns,
+  offerChoices,
+  readingOptions,
+  trainingOptions,
+} from "./settings.js";
 import { forgetTraining, train } from "./training.js";
 
 const FORMATS = "CSV, TSV, Excel, Parquet or JSON, or a model that you exported";
@@ -83,10 +89,27 @@ function show(found) {
   byId("work").hidden = false;
   offerChoices(found);
   const { problem, target, classes } = found;
-  fill(byId("setup-problem"), problem && new Problem(problem).message);
+  fill(byId("setup-problem"), problem && explained(problem));
   fill(byId("setup-warnings"), warnings(found.warnings));
   const answers = classes ? `one of ${count(classes.length, "class", "classes")}` : "a number";
   fill(byId("plan"), target && `The model will answer with ${answers} for ${quoted(target)}.`);
+}
+
+/** A target with a pile at a marker such as -999 can be read in two ways, so offer both. */
+function explained(problem) {
+  if (problem.code !== "ambiguous_target") return new Problem(problem).message;
+  const { column, choices } = problem;
+  const [missing, real] = choices.map(({ gaps }) => gaps[column]);
+  const markers = missing.filter((value) => !real.includes(value)).join(" and ");
+  const choose = (values) => () => {
+    chosenGaps.set(column, values);
+    attempt(byId("table-problem"), read);
+  };
+  return [
+    html("span", `${quoted(column)} is often ${markers}, far from its other values.`),
+    button("It means missing: leave those rows out", choose(missing)),
+    button("It is real", choose(real)),
+  ];
 }
 
 function describeFile(hint) {

@@ -64,7 +64,6 @@ def test_ordinary_retraining_goes_live(train, second):
     ("second", "options", "named"),
     [
         (LONGER.assign(weight=None), {}, "'weight', which the new version leaves out. It is empty"),
-        (LONGER.assign(weight=0), {}, "It is constant"),
         (LONGER.assign(weight=LONGER.weight.where(LONGER.age > 75)), {}, "gone empty in 9"),
         (LONGER.drop(columns="weight"), {}, "'weight', which the new table lacks"),
         (LONGER, {"network": '{"epochs": 2}'}, "worse than the live version"),

@@ -22,12 +22,12 @@ JULY_31 = datetime(2023, 7, 31, tzinfo=UTC).timestamp()
 PARQUET = "application/vnd.apache.parquet"
 
 
-def learn(cells, kind=None, earlier=None, **options):
+def learn(cells, kind=None, live=None, **options):
     """Read these cells, each in two rows, as the column `c`."""
     rows = 2 * len(cells)
     sheet = tables.from_columns({"c": cells * 2, "other": [row % 2 + 5 for row in range(rows)]})
     options = TrainOptions(types={"c": kind} if kind else None, **options)
-    return tables.read_for_training(sheet, options, Limits(), [0, 1] * len(cells), earlier)
+    return tables.read_for_training(sheet, options, Limits(), [0, 1] * len(cells), live)
 
 
 def values(dataset):
@@ -70,6 +70,8 @@ def ask(dataset, cell):
         (["12", "(3)", "5"], [12, -3, 5]),
         (["5.10 CR", "7", "8.20 DR"], [-5.1, 7, 8.2]),
         (["950", "1.1K", "3M", "2bn", "1.5m", "4 B"], [950, 1100, 3e6, 2e9, 1.5e6, 4e9]),
+        (["80", "1.2k", "45k", "300k", "1.5m", "12m"], [80, 1200, 45e3, 3e5, 1.5e6, 12e6]),
+        (["1.2B", "3.5B", "800M"], [1.2e9, 3.5e9, 8e8]),
         (["$5m", "($1.2m)", "$2 billion"], [5e6, -1.2e6, 2e9]),
         (["1,2 Mio. €", "300 k€", "900 €"], [1.2e6, 3e5, 900]),
         (["1.2 K", "3.4 K", "950", "300"], [1200, 3400, 950, 300]),
@@ -115,6 +117,10 @@ def test_amounts_and_durations_are_numbers(cells, meant):
         ["16:9", "4:3", "16:10"],
         ["(555) 123-4567", "555-123-4568"],
         ["1st floor", "2nd floor"],
+        ["2.3k", "1.1k", "766m", "150m"],
+        ["100m", "400m", "5k", "10k"],
+        ["20B", "31B", "14K", "7K"],
+        ["2010-11", "2011-12", "2012-13", "2013-14", "2009-10"],
         ["1234567890123456789", "1234567890123456790", "1234567890123456791"],
     ],
 )
@@ -180,7 +186,7 @@ def test_a_column_of_compact_dates_is_one_of_dates(spelling):
 def test_compact_dates_stay_numbers_for_a_model_that_took_them_so():
     cells = list(range(20230701, 20230709))
     assert ask(learn(cells), 20230731) == JULY_31
-    assert values(learn(cells, earlier=learn(cells, "number").schema)) == cells
+    assert values(learn(cells, live=learn(cells, "number").schema)) == cells
 
 
 def test_milliseconds_near_1970_are_read_and_other_numbers_refused():
@@ -224,40 +230,6 @@ def test_typed_text_has_the_marks_of_the_training_file_and_a_json_number_has_non
 def test_an_example_can_be_typed_back():
     dataset = learn(["2,196", "0,5", "1.234,5"])
     assert ask(dataset, str(dataset.schema.inputs[0].example)) == 2.2
-
-
-SPREAD = [0.4, 1.5, 2.2, 3.1, 4.8, 7.9, 11.9]
-
-
-@pytest.mark.parametrize(
-    ("rest", "piles", "missing"),
-    [
-        (SPREAD, [-200], True),
-        (SPREAD, [-999.25], True),
-        (SPREAD, [-9999, -999, 9999], True),
-        ([-12, -3, 0, 8, 21, 35], [-99.9], True),
-        ([2, 90, 160, 300, 700, 1400], [-200], True),
-        ([-90, -3, 0, 8, 21, 35], [-100], False),
-        ([100 + each for each in SPREAD], [0], False),
-        ([0, 20, 500, 7000, 41_310], [99_999], False),
-        (SPREAD, [3600], False),
-        ([0, 1], [-9999], False),
-    ],
-)
-def test_a_pile_far_outside_the_rest_is_a_gap(rest, piles, missing):
-    dataset = learn([*rest, *piles * 2])
-    assert values(dataset) == [*rest, *([GAP] * len(piles) if missing else piles) * 2]
-    assert ask(dataset, piles[0]) == (GAP if missing else piles[0])
-
-
-def test_a_value_that_means_missing_is_named_and_gaps_overrules(service):
-    rows = [{"c": at % 5, "y": y} for at, y in enumerate([*SPREAD, -200, -200, -200])]
-    model = service.train(rows, target="y")
-    assert (model["rows"], service.evaluate(model, rows)["rows"]) == (7, 7)
-    assert "'-200'" in model.warning("value_as_gap")["message"]
-    assert service.train(as_csv(rows), target="y", gaps={"y": []})["rows"] == 10
-    assert service.train(as_csv(rows), target="y", gaps={"y": [-200, 0.4]})["rows"] == 6
-    assert service.train(rows, 422, target="y", gaps={"z": []})["code"] == "unknown_column"
 
 
 @pytest.mark.parametrize(

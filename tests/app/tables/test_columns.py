@@ -29,9 +29,10 @@ def test_case_spaces_and_unicode_form_of_a_name_do_not_count(service, model, hom
     assert same(service.predict(model, rows)["probabilities"], expected[1:])
 
 
-def test_names_that_collide_are_refused(service, model, homes):
-    assert service.predict(model, [homes[0] | {"Income": 1}], 422)["code"] == "duplicate_column"
-    assert service.train("a,A ,y\n1,2,3\n", 422, target="y")["code"] == "duplicate_column"
+def test_a_name_that_two_columns_could_have_is_refused(service, model, homes, expected):
+    assert same(service.predict(model, [homes[0] | {"Income": 1}])["probabilities"], expected[:1])
+    row = {key.title(): cell for key, cell in homes[0].items()} | {"INCOME": 1}
+    assert service.predict(model, [row], 422)["code"] == "duplicate_column"
 
 
 def test_a_missing_column_is_named(service, model):
@@ -223,7 +224,7 @@ def test_dates_in_any_spelling_give_the_same_model(service, model, homes, expect
     rows = [row | {"built": f"{datetime.fromisoformat(row['built']):{form}}"} for row in homes]
     assert model.feature("built")["type"] == "date"
     assert service.train(rows, target="sold")["curve"] == model["curve"]
-    assert service.predict(model, rows)["probabilities"] == expected
+    assert service.predict(model, as_csv(rows))["probabilities"] == expected
 
 
 @pytest.mark.parametrize("spelled", ["2024-04", "Apr 2024", "2024 April", "2024 Q2"])

@@ -108,6 +108,25 @@ def test_a_declared_charset_is_used(service, charset, codec):
     assert model.feature()["categories"] == ["Москва", "Тула"]
 
 
+@pytest.mark.parametrize(
+    ("words", "codec"),
+    [
+        ("Москва Тула", "cp1251"),
+        ("да нет", "cp1251"),
+        ("서울 부산", "cp949"),
+        ("北京 上海", "gbk"),
+        ("Köln Zürich", "cp1252"),
+        ("ÉTÉ déjà", "cp1252"),
+        ("Ísafjörður Þórshöfn", "cp1252"),
+        ("££ £££", "cp1252"),
+    ],
+)
+def test_a_charset_that_is_not_declared_is_found(service, words, codec):
+    rows = [{"c": word, "x": at / 7, "y": at % 2} for at, word in enumerate(words.split() * 20)]
+    model = service.train(as_csv(rows).decode().encode(codec), target="y")
+    assert sorted(model.feature()["categories"]) == sorted(words.split())
+
+
 def test_a_charset_that_does_not_fit_is_refused(service):
     file = "c,y\nМосква,1\n".encode("cp1251")  # noqa: RUF001
     problem = service.train(file, 422, media_type="text/csv; charset=utf-8", target="y")
@@ -163,8 +182,10 @@ def test_one_late_cell_decides_a_large_column(service):
     assert "row 50002" in model.warning("words_as_gaps")["message"]
 
 
-def test_a_row_of_dashes_under_the_header_is_no_data(service, model, homes, expected):
-    assert service.predict(model, with_line(homes, 1, "-,-,---,-,-"))["probabilities"] == expected
+def test_a_row_of_dashes_under_the_header_teaches_nothing(service, model, homes):
+    assert (
+        service.train(with_line(homes, 1, "-,-,---,-,-"), target="sold")["curve"] == model["curve"]
+    )
 
 
 def test_a_row_that_only_resembles_totals_is_kept(service):

@@ -72,7 +72,6 @@ LAID_OUT = {
         [summary("Grand Total", ROWS)],
     ),
     "spaced out": report(lambda name, rows: [summary(f"Summe {name}", rows), ["", "", ""], []]),
-    "other figures": report(lambda name, _: [[f"{name} Total", 1, 1]]),
     "no titles": report(lambda _, rows: [summary("", rows)]),
     "margins": report(lambda _, rows: [summary("All", rows)], [summary("Overall", ROWS)]),
     "totals first": csv(

@@ -126,6 +126,31 @@ def test_any_cells_are_refused_or_read_the_same_again(rows, repeats):
         np.testing.assert_array_equal(target.values, dataset.target.values)
 
 
+TRAINED_ON = [
+    *([1.5, 2000], ["1.234,5", "2,5"], ["1,234.5", "2,500"], ["5 kg", "7 kg", "6 kg", "broken"]),
+    *(["2024-01-31", "2024-02-01"], ["13/01/2024", "01/02/24"], ["01/13/2024", "01/02/2024"]),
+    *(["9:30", "10:00"], ["1:02:10", "59:30"], ["a", "007", "7", "2.5"]),
+]
+ASKED = AWKWARD | st.sampled_from(
+    ["01/13/2024", "1.2.24", "12:30", "2k", 7, 2.5, 45_000, 1_700_000_000, 1_700_000_000_123, None]
+)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(TRAINED_ON), st.lists(ASKED, min_size=2, max_size=12))
+def test_a_row_is_read_the_same_alone_and_in_any_json_batch(trained_on, cells):
+    sheet = tables.from_columns({"c": trained_on * 2})
+    labels = [0, 1] * len(trained_on)
+    schema = tables.read_for_training(sheet, TrainOptions(), LIMITS, labels).schema
+
+    def read(some):
+        body = orjson.dumps([{"c": cell} for cell in some])
+        sheet = tables.read_file(body, "", None, None, ["c"], LIMITS)
+        return tables.read_for_prediction(schema, sheet, "gap")[0].values[:, 0]
+
+    np.testing.assert_array_equal(read(cells), [read([cell])[0] for cell in cells])
+
+
 @settings(max_examples=80)
 @given(data=st.data())
 def test_no_damaged_file_causes_a_server_error(service, model, files, data):

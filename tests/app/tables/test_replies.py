@@ -71,3 +71,19 @@ def test_kept_numbers_keep_their_spelling(service):
 def test_a_star_passes_over_a_column_of_lists(score):
     reply = score([{"tags": ["a"], "x": 1}], accept="text/csv", keep="*")
     assert reply.text.startswith("row,x,prediction\n")
+
+
+def test_a_kept_cell_loses_nothing_to_a_number(score):
+    file = "phone,version,part,stock,x\n+4915112345678,1.10,12E3,NA,1\n+4930123,1.9,7E1,12,2\n"
+    _, first, second = opened(score(file, accept=XLSX, keep="*")).values
+    assert first[1:5] == ("+4915112345678", "1.10", "12E3", "NA")
+    assert second[1:5] == ("+4930123", "1.9", "7E1", 12)
+
+
+def test_the_numbers_and_dates_of_a_german_file_are_typed_and_look_the_same(score):
+    file = "Betrag;Tag;Monat;x\n1.234,50;31.01.2024;2024-01;1,5\n2.500;01.02.2024 08:30;2024-02;2\n"
+    sheet = opened(score(file, accept=XLSX, keep="*"))
+    _, first, second = sheet.values
+    assert first[1:5] == (1234.5, datetime(2024, 1, 31), "2024-01", 1.5)
+    assert second[1:3] == (2500, datetime(2024, 2, 1, 8, 30))
+    assert [sheet[cell].number_format for cell in ("B2", "B3")] == ["0.00", "General"]

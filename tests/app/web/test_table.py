@@ -207,3 +207,17 @@ def test_a_tables_text_is_neither_markup_nor_shell(page, name, tmp_path):
     expect(page.locator("main").locator("img, b, i, u")).to_have_count(0)
     assert json.loads(run_in_shell(copy_curl(page), tmp_path))["predictions"] == labels[:1]
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("button", "rows"), [("It means missing: leave those rows out", 30), ("It is real", 40)]
+)
+def test_a_target_that_can_be_read_in_two_ways_offers_both(page, name, tmp_path, button, rows):
+    table = [["x", "level"], *([at % 7, at / 4 if at % 4 else -200] for at in range(40))]
+    page.goto("/")
+    page.locator("#source input").set_input_files(write_table(tmp_path / "air.csv", table))
+    expect(page.locator("#setup-problem")).to_contain_text("“level” is often -200")
+    press(page, button)
+    expect(page.locator("#plan")).to_contain_text("will answer with a number")
+    train(page, name, "level")
+    expect(page.locator(".report")).to_contain_text(f"from {rows} rows")
