@@ -1,94 +1,124 @@
-"""How often a second version goes live: after ordinary retraining, and after mishaps."""
+"""Whether harmful retrainings are held back, and ordinary ones go live, on real tables.
+
+Harm is the share of the live version's gain over the baseline, in log loss or squared error, that
+the new version loses on rows that neither had.
+"""
 
 import argparse
-from itertools import product
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import public_tables, working_tables
+from benchmarks.accidents import ACCIDENTS
 from benchmarks.service import print_table, running
 
-MONTH = 250  # rows
+# The gate's limits were chosen on the first, with other accidents. The second are a check.
+TUNING = "segment phoneme credit_data mlc_churn concrete ames Computers tweets chicago flights"
+OTHERS = "spambase wa_churn hpc_data deliveries diamonds Wage tate lecturers births txhousing stops"
+MOST_ROWS = 12_000
+MONTH = 0.04  # as a share of the rows
+HARMFUL = 0.15
 
 
-class World:
-    """Seeded tables, whose size, noise and task differ from seed to seed."""
+class Case:
+    """A table in the order in which its rows came: those of the live version, then two months."""
 
-    def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
-        self.months, self.noise = self.rng.choice([3, 6, 12]), self.rng.choice([0.1, 0.5, 1.5])
-        self.classes = seed % 2
-        self.first = self.rows(self.months)
+    def __init__(self, name):
+        split = (working_tables if name in working_tables.TABLES else public_tables).load(name)
+        table = pd.concat([split.X.assign(y=split.y), split.X_test.assign(y=split.y_test)])
+        self.time = next(iter(table.select_dtypes("datetime")), None)
+        self.classes, self.rng = bool(split.classes), np.random.default_rng(0)
+        table = table[:MOST_ROWS].sort_values(self.time) if self.time else table[:MOST_ROWS]
+        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "str"))
+        table["y"] = "class " + table.y.astype(str) if self.classes else table.y.astype(float)
+        self.month = round(MONTH * len(table))
+        # Without a time, many more rows can test, as none is any later than the others.
+        end = len(table) - self.month * (1 if self.time else 6)
+        self.longer, self.test = table[:end].reset_index(drop=True), table[end:]
+        self.first = self.longer[: -self.month].copy()
+        # A third of its last month's outcomes are not in yet: the usual class, or no number.
+        pending = self.first.index[-self.month :: 3]
+        self.first.loc[pending, "y"] = self.first.y.mode()[0] if self.classes else np.nan
 
-    def rows(self, months, changed=False):
-        rng, count = self.rng, months * MONTH
-        table = pd.DataFrame(
-            {
-                "weight": rng.normal(70, 12, count).round(2),
-                "age": rng.uniform(18, 80, count).round(),
-                "plan": rng.choice(["basic", "plus", "gold"], count),
-                "visits": rng.poisson(3, count),
-                "noise": rng.normal(size=count).round(3),
-            }
+    def rank(self, features):
+        ranked = sorted(features, key=lambda feature: -feature.get("importance", 0))
+        self.numbers, self.categories = (
+            [each["name"] for each in ranked if each["type"] == kind]
+            for kind in ("number", "category")
         )
-        weight, age = (table.weight - 70) / 12, (table.age - 49) / 18
-        signal = (0.5 if changed else 2) * weight + (-1 if changed else 1) * np.sin(2 * age)
-        signal += (table.plan == "gold") * (1 + age) + 0.2 * (table.visits - 3)
-        y = signal + rng.normal(0, self.noise, count)
-        return table.assign(y=np.where(y > 1, "yes", "no") if self.classes else 90 + 10 * y)
-
-    def extended(self, months=1, changed=False):
-        return pd.concat([self.first, self.rows(months, changed)])
 
 
 ORDINARY = {
-    "the same table": lambda w: w.first,
-    "one more month": lambda w: w.extended(),
-    "a sliding window": lambda w: w.extended()[MONTH:],
-    "all new rows": lambda w: w.rows(w.months),
-    "every row's age updated": lambda w: w.extended().eval("age = age + 0.01"),
-    "a changed world, in the last months": lambda w: w.extended(2, changed=True),
-    "a changed world, in every row": lambda w: w.rows(w.months, changed=True),
-}
-MISHAPS = {
-    "the main column empty": lambda w: w.extended().assign(weight=None),
-    "the main column constant": lambda w: w.extended().assign(weight=0),
-    "a cut-off extract": lambda w: w.first[: len(w.first) // 4],
-    "a cut-off extract, sorted": lambda w: w.extended().sort_values("age")[: len(w.first) // 2],
-    "a few new rows alone": lambda w: w.rows(1)[:60],
-    "the table loaded twice": lambda w: pd.concat([w.extended()] * 2),
-    "a month with no outcomes yet": lambda w: pd.concat(
-        [w.first, w.rows(1).assign(y="no" if w.classes else 0)]
-    ),
-    "pounds for kilograms": lambda w: w.extended().eval("weight = weight * 2.205"),
-    "other labels, or cents": lambda w: (t := w.extended()).assign(
-        y=(t.y == "yes") * 1 if w.classes else t.y * 100
-    ),
+    "another seed": lambda case: case.first,
+    "a month more": lambda case: case.longer,
+    "a sliding window": lambda case: case.longer[case.month :],
+    "labels that have matured": lambda case: case.longer[: -case.month],
 }
 
 
-def goes_live(client, name, table, **options):
-    query = {"name": name, "target": "y"} | options
+def send(client, path, table, **query):
     content, headers = table.to_csv(index=False), {"Content-Type": "text/csv"}
-    reply = client.post("/train", params=query, content=content, headers=headers)
-    return reply.raise_for_status().json()["held_back"] is None
+    return client.post(path, params=query, content=content, headers=headers)
+
+
+def loss(client, case, version):
+    """On the test rows. A version that cannot answer them, or all of their classes, loses all."""
+    reply = send(
+        client, f"/models/{version['model']}/evaluate", case.test, version=version["version"]
+    )
+    if reply.is_error or reply.json()["rows"] < 0.99 * len(case.test):
+        return np.inf
+    metrics = reply.json()["metrics"]
+    return metrics["log_loss"] if case.classes else metrics["rmse"] ** 2
+
+
+def baseline_loss(case):
+    if case.classes:
+        return -np.log(case.test.y.map(case.first.y.value_counts(normalize=True))).mean()
+    return np.square(case.test.y - case.first.y.mean()).mean()
+
+
+def retrainings(client, name, preset, seeds, accidents):
+    """Yield what happened to the table, the harm, and whether the version would go live."""
+    case = Case(name)
+    options = {"name": name.lower(), "target": "y", "preset": preset}
+    options["task"] = "classification" if case.classes else "regression"
+    live = send(client, "/train", case.first, **options).raise_for_status().json()
+    case.rank(live["features"])
+    before = loss(client, case, live)
+    tables = [(what, make(case), seed) for what, make in ORDINARY.items() for seed in range(seeds)]
+    tables += [(what, spoil(case.longer, case), 0) for what, spoil in accidents.items()]
+    for what, table, seed in (each for each in tables if each[1] is not None):
+        reply = send(client, "/train", table, **options, seed=seed + 1, promote=False)
+        if reply.status_code != 422:
+            new = reply.raise_for_status().json()
+            harm = (loss(client, case, new) - before) / (baseline_loss(case) - before)
+            yield what, harm, new["held_back"] is None
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("tables", nargs="*", default=f"{TUNING} {OTHERS}".split())
     parser.add_argument("--preset", default="balanced")
+    parser.add_argument("--seeds", type=int, default=2, help="for each ordinary retraining")
     options = parser.parse_args()
-    cases, worlds = ORDINARY | MISHAPS, list(map(World, range(options.seeds)))
-    passed = dict.fromkeys(cases, 0)
+    cases, right, mistakes = Counter(), Counter(), []
     with running() as server:
-        client = server.client
-        for seed, world in enumerate(worlds):
-            goes_live(client, f"world-{seed}", world.first, preset=options.preset)
-        for (seed, world), case in product(enumerate(worlds), cases):
-            second = {"preset": options.preset, "seed": 1, "promote": False}
-            passed[case] += goes_live(client, f"world-{seed}", cases[case](world), **second)
-    print_table(["version 2", f"would go live, of {options.seeds}"], passed.items())
+        for name in options.tables:
+            done = retrainings(server.client, name, options.preset, options.seeds, ACCIDENTS)
+            for what, harm, goes_live in done:
+                if what in ORDINARY or harm > HARMFUL:
+                    kind = "ordinary: went live" if what in ORDINARY else "harmful: held back"
+                    cases[kind] += 1
+                    right[kind] += goes_live == (what in ORDINARY)
+                    mistakes += [(name, what, f"{harm:.2f}")] * (goes_live != (what in ORDINARY))
+    print_table(["judged wrongly", "retraining", "harm"], mistakes)
+    rows = [
+        (kind, right[kind], count, f"{right[kind] / count:.0%}") for kind, count in cases.items()
+    ]
+    print_table(["retrainings", "right", "of", "share"], rows)
 
 
 if __name__ == "__main__":

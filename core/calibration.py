@@ -10,6 +10,7 @@ from core.table import Array, Indices
 
 MOST_BANDS = 16
 ROWS_FOR_SIZE, ROWS_FOR_SHAPE = 200, 1500  # the tails of the errors take more rows than their mean
+RAREST = 1e-5  # the share of errors that the outermost quantile stands for
 SHARES = 0.5 + 0.5 * np.sin(np.linspace(-np.pi / 2, np.pi / 2, 101))  # dense in the tails
 
 
@@ -53,9 +54,19 @@ def fit_errors(answers: Array, actual: Array | Indices) -> Errors:
     sizes = np.array([np.abs(errors[band]).mean() for band in bands]) + 1e-30
     levels, sizes = _grown(levels, sizes)
     ratios = errors / np.interp(predicted, levels, sizes)
-    # Weibull's rule: a new error is as likely to fall in any of the n + 1 gaps that n leave.
-    shapes = [np.quantile(ratios[_around(b, len(rows))], SHARES, method="weibull") for b in bands]
+    shapes = [_quantiles(ratios[_around(band, len(rows))]) for band in bands]
     return Errors(unit, levels, SHARES, sizes[:, None] * np.array([*shapes, shapes[-1]]))
+
+
+def _quantiles(errors: Array) -> Array:
+    """Past the largest of n errors, which one new error in n + 1 passes, tails are exponential."""
+    # Weibull's rule: a new error is as likely to fall in any of the n + 1 gaps that n leave.
+    within = np.quantile(errors, SHARES, method="weibull")
+    low, high = np.quantile(errors, [0.2, 0.8])
+    excess = np.maximum(low - errors, errors - high)
+    scale = excess[excess > 0].mean() if (excess > 0).any() else np.abs(errors).mean()
+    tail = np.minimum(SHARES, 1 - SHARES).clip(RAREST) * (len(errors) + 1)
+    return np.asarray(within + np.sign(SHARES - 0.5) * 2 * scale * np.maximum(-np.log(tail), 0))
 
 
 def _grown(levels: Array, sizes: Array) -> tuple[Array, Array]:

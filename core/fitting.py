@@ -8,11 +8,12 @@ import numpy as np
 
 from core.judging.copies import find_copies
 from core.judging.held_out import own_rows, with_errors
-from core.judging.later_rows import meet_later_rows
+from core.judging.later_rows import backtest, plans_to_try, replay, widened
 from core.judging.new_ids import meet_new_ids, with_entity
 from core.judging.report import Report, report
 from core.judging.teacher import Teacher
 from core.learning.ensemble import OnProgress
+from core.learning.folds import MIN_ROWS_TO_HOLD_OUT
 from core.learning.learn import Allowance, plan_for
 from core.model import Model, predict
 from core.recipe import Recipe
@@ -34,35 +35,50 @@ def fit(
     max_parameters: float = inf,
     max_work: float = inf,
     on_progress: OnProgress | None = None,
+    whole: Table | None = None,
+    since: float | None = None,
 ) -> tuple[Model, Report]:
     """Train a model, or raise FitError.
 
     `on_progress` gets the share done and the curve so far, and stops the fit by raising.
     `threads` never changes the model, and neither does a `time_limit` that is not reached.
+    `whole` is a sample of all rows, if some had no label. `since` is the last time that an earlier
+    model knows, to compare the two on what followed.
     """
     deadline = monotonic() + (inf if time_limit is None else 0.9 * time_limit)
-    allowance = Allowance(deadline, threads, max_parameters, max_work)
     if recipe.folds:
         target = replace(target, copies=find_copies(table, target))
-    plan = plan_for(table, target, recipe)
+    recipe, plan = plan_for(table, target, recipe)
     if plan.entity and not target.ids:
         target = with_entity(table, target, plan.entity)
-    keys = [(target.ids, meet_new_ids), (target.times, meet_later_rows)]
-    meetings = [(key, meet) for key, meet in keys if key]
-    rng = np.random.default_rng(seed)
-    teacher = Teacher(recipe, plan, rng, allowance, on_progress, 1 + TRIAL_EFFORT * bool(meetings))
-
-    learnt = teacher.in_full(table, target)
-    own = own_rows(learnt, target)
-    model, trials = with_errors(learnt.model, own, target), []
-    for key, meet in meetings if learnt.validated else ():
-        model, trial = meet(model, table, target, key, teacher, TRIAL_EFFORT / len(meetings))
-        trials += [trial] if trial else []
-    time = target.times.name if target.times else None
-    profile = fit_profile(
-        lambda t: predict(model, t).answers, table, own.answers, target.positive, rng, time
+    holds_out = recipe.folds > 0 and len(target.values) >= MIN_ROWS_TO_HOLD_OUT
+    times, ids = (target.times, target.ids) if holds_out else (None, None)
+    plans, effort = plans_to_try(plan), TRIAL_EFFORT / (2 if times and ids else 1)
+    teacher = Teacher(
+        recipe, Allowance(deadline, threads, max_parameters, max_work), on_progress, 1
     )
+    teacher.planned += effort * (bool(ids) + bool(times) * len(plans))
+    teacher.planned += teacher.effort_of(1) if times and since is not None else 0
+    rng = np.random.default_rng(seed)
+    for_times, for_ids = (np.random.default_rng([seed, each]) for each in (1, 2))
+
+    tested = times and backtest(table, target, times, teacher, plans, for_times, effort)
+    plan = tested.plan if tested else plan
+    learnt = teacher.in_full(table, target, plan, rng)
+    own = own_rows(learnt, target)
+    model, trials, replayed = with_errors(learnt.model, own, target), [], None
+    if ids and learnt.validated:
+        model, trial = meet_new_ids(model, table, target, ids, teacher, plan, for_ids, effort)
+        trials.append(trial)
+    if times and tested:
+        model = widened(model, table, target, times, tested)
+        trials.append(tested.later)
+    if times and since is not None:
+        replayed = replay(table, target, times, since, teacher, plan, for_times)
+
+    profile = fit_profile(
+        lambda t: predict(model, t).answers, table, target, own.answers, rng, whole
+    )
+    model = replace(model, profile=profile, seen=remember(table, target))
     learnt = learnt._replace(hurried=teacher.hurried)
-    honest = slice(len(own.rows) * learnt.validated)
-    memory = remember(table, target, own.rows[honest], own.answers[honest])
-    return replace(model, profile=profile, memory=memory), report(learnt, target, own, trials)
+    return model, report(learnt, target, own, list(filter(None, trials)), replayed)

@@ -1,7 +1,7 @@
 """A trained model, and the answers it gives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from core.inputs.encoding import Encoding, encode, standardise, within_range
 from core.network import Network, outputs
 from core.objectives import Objective
 from core.recipe import Activation
-from core.remembering.memory import Memory
+from core.remembering.memory import Seen
 from core.remembering.profile import Profile
 from core.table import LARGEST, Array, Column, Indices, Mask, Table
 
@@ -60,7 +60,7 @@ class Model:
     horizon: Horizon | None = None
     newcomers: Newcomers | None = None
     profile: Profile | None = None  # of the training table; format 1 has none
-    memory: Memory | None = None  # of its rows, for a fair comparison with the next model
+    seen: Seen | None = None  # its rows, for a fair comparison with the next model
 
 
 class Prediction(NamedTuple):
@@ -113,6 +113,18 @@ def to_answers(model: Model, z: Array, cells: Array) -> Array:
     if model.exposure is None:
         return answers
     return np.asarray((answers * np.fmax(cells[:, model.exposure], 0)).clip(-LARGEST, LARGEST))
+
+
+def members(model: Model) -> list[Model]:
+    """Return each member of the ensemble as a model of its own."""
+    weights, biases, *_ = model.network
+    count = len(weights[0])
+
+    def own(layers: tuple[Array, ...], k: int) -> tuple[Array, ...]:
+        *hidden, last = (each[k : k + 1] for each in layers)
+        return *hidden, last * count
+
+    return [replace(model, network=Network(own(weights, k), own(biases, k))) for k in range(count)]
 
 
 def cost(model: Model) -> int:

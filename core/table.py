@@ -39,6 +39,15 @@ class Table:
     def take(self, rows: Indices | Mask | slice) -> Table:
         return replace(self, values=self.values[rows])
 
+    def compact(self) -> Table:
+        """Return the table without the texts that none of its rows holds."""
+        is_text = np.array([column.kind == "text" for column in self.columns]) & ~np.isnan(
+            self.values
+        )
+        values = self.values.copy()
+        places, values[is_text] = np.unique(values[is_text], return_inverse=True)
+        return Table(self.columns, values, [self.texts[int(at)] for at in places.tolist()])
+
 
 def join(tables: Sequence[Table]) -> Table:
     """Return the rows of tables with the same columns, one table after another."""

@@ -1,6 +1,7 @@
 """Stored models: list, describe, promote, delete, and move between servers."""
 
 import asyncio
+import time
 from contextlib import closing
 from itertools import islice
 from typing import Annotated, Literal
@@ -152,7 +153,7 @@ async def import_(name: ModelName, request: Request, service: Services) -> Versi
     with closing(await body.receive(request, service.settings, "max_train_bytes")) as payload:
         promote = validate(ImportOptions, payload.query).promote
         trained = await service.helpers.run(transfer.inspect, payload)
-        candidate = Candidate(await asyncio.to_thread(payload.read), trained)
+        candidate = Candidate(await asyncio.to_thread(payload.read), trained, time.time())
     registry = service.registry
     number = await asyncio.to_thread(registry.reserve, name)
     version = await asyncio.to_thread(registry.publish, name, number, candidate, promote)

@@ -84,7 +84,8 @@ class Lifecycle:
         number = self._registry.reserve(name)
         storing = {"status": "running", "progress": 1, "curve": description.curve}
         _stop_if_ended(self._ledger.advance(self.job.id, version=number, **storing))
-        return outcome.reply(self._registry.publish(name, number, outcome.candidate, promote))
+        candidate = outcome.candidate._replace(submitted=self.job.created)
+        return outcome.reply(self._registry.publish(name, number, candidate, promote))
 
 
 def _stop_if_ended(job: Job) -> None:

@@ -1,6 +1,7 @@
 """What is known about a trained model. It is stored with the model, and shown by the API."""
 
 from datetime import UTC, datetime
+from math import log
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, WrapSerializer, model_validator
@@ -66,6 +67,24 @@ class Description(Summary):
     def positive_index(self) -> int:
         """The place of `positive` among the classes; with no such class, 1 as in `core.Target`."""
         return 1 if self.positive is None else (self.classes or []).index(self.positive)
+
+    def on(self, split: str) -> dict[str, Any]:
+        """The metrics with rows held out in this way, or none. Format 1 held them out at random."""
+        for each in map(dict[str, Any], (self.metrics, *self.other_metrics)):
+            if each["measured_on"] == "validation" and each.get("split", "random") == split:
+                return each
+        return {}
+
+    def skill(self, split: str) -> tuple[float, float]:
+        """With its standard error. Before format 3, the other metrics tell it well enough."""
+        if "skill" in (metrics := self.on(split)):
+            return metrics["skill"], metrics["skill_error"]
+        skill = metrics.get("r2") or 0
+        if self.classes:
+            counts = [count for row in metrics["confusion_matrix"] if (count := sum(row))]
+            entropy = -sum(n * log(n / sum(counts)) for n in counts) / sum(counts)
+            skill = 1 - metrics["log_loss"] / entropy if entropy else 0
+        return skill, 2 * (1 - skill) / self.rows**0.5
 
     def summary(self) -> Summary:
         return Summary(**dict(self))  # which keeps no list among the metrics

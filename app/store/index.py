@@ -21,6 +21,7 @@ HISTORY = 1000  # switches that are remembered
 
 class Entry(Review, Summary):
     checksum: str | None = None  # of the version's file; store format 1 has none
+    submitted: float = 0  # when its training was asked for, in seconds since 1970
 
     @classmethod
     def of(cls, data: bytes, description: Description, **review: Any) -> Self:
@@ -44,6 +45,7 @@ class Index(BaseModel):
     last_reserved: int = 0
     last_deleted: int = 0  # numbers up to this one belonged to the deleted model
     history: list[Switch] = []
+    rolled_back: bool = False  # if so, no version goes live until a person promotes one
 
     def check_exists(self) -> None:
         if not self.versions:
@@ -75,7 +77,7 @@ class Index(BaseModel):
 
     def switch(self, version: int, why: str) -> None:
         if self.find(version) != self.live:
-            self.live = version
+            self.live, self.rolled_back = version, False
             self.history = [*self.history, Switch(version=version, why=why)][-HISTORY:]
 
     def drop(self, version: int | None, keep_model: bool = False) -> None:
@@ -92,6 +94,7 @@ class Index(BaseModel):
         self.versions = {n: kept for n, kept in self.versions.items() if version and n != version}
         if not self.versions:
             self.live, self.last_deleted, self.history = None, self.last_reserved, []
+            self.rolled_back = False
 
 
 @dataclass(frozen=True)

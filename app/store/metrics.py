@@ -44,6 +44,8 @@ class Scores(TypedDict, total=False):
     rmse: Score
     mae: Score
     r2: Score
+    skill: Annotated[float, Field(description="The share of the baseline's loss that is saved.")]
+    skill_error: Annotated[float, Field(description="The standard error of `skill`.")]
 
 
 class Metrics(Scores, total=False):

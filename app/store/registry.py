@@ -77,7 +77,7 @@ class Registry:
             self._files.remove(name, version)
             raise
         published = Version.of(index, version, candidate.trained.description)
-        if published.held_back and promote is None:
+        if published.held_back and promote is not False:
             message = (
                 f"Version {version} is not live. {published.held_back} "
                 f"To switch anyway, PUT /models/{name}/live."
@@ -87,8 +87,11 @@ class Registry:
 
     def promote(self, name: str, version: int) -> None:
         def switch(index: Index) -> None:
-            step = "rolled back to" if version < (index.live or 0) else "promoted"
-            index.switch(version, f"It was {step} on request.")
+            is_back = version < (index.live or 0)
+            index.switch(
+                version, f"It was {'rolled back to' if is_back else 'promoted'} on request."
+            )
+            index.rolled_back |= is_back
 
         index = self.index(name)
         self.open(index, index.find(version))  # a damaged file must not go live
@@ -124,14 +127,21 @@ class Registry:
         found, why = Review(), "No other version was answering."
         if live := self.live(seen):
             found, why = review(live, candidate), _why_live(seen, live)
+        if seen.rolled_back and not found.held_back:
+            found.held_back = (
+                f"After the rollback to version {seen.live}, versions wait for a person."
+            )
         if promote:
             found.held_back, why = None, "`promote` asked for it."
-        entry = Entry.of(candidate.file, candidate.trained.description, **dict(found))
+        if seen.live and seen.versions[seen.live].submitted > candidate.submitted:
+            found.held_back = f"Version {seen.live} was submitted later, and is live already."
+        about = candidate.trained.description
+        entry = Entry.of(candidate.file, about, submitted=candidate.submitted, **dict(found))
 
         def add(index: Index) -> None:
             if version <= index.last_deleted:
                 raise Conflict("model_deleted", f"{name!r} was deleted while this was under way.")
-            if index.live == seen.live:
+            if (index.live, index.rolled_back) == (seen.live, seen.rolled_back):
                 index.versions[version] = entry
                 if promote is not False and not found.held_back:
                     index.switch(version, why)

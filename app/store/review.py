@@ -1,6 +1,8 @@
-"""Whether a new version may take the live one's place: by one rule for callers, one for quality."""
+"""The promotion gate: whether a new version may take the live one's place by itself."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -8,13 +10,16 @@ from pydantic import BaseModel
 import core
 from app.store.description import Description
 from app.store.metrics import Scores
-from app.store.mishaps import find_mishap
 from app.store.modelfile import Trained
 from app.tables import succession
-from core.judging.comparison import Evidence, compare
+from app.tables.cells.spelling import quote
+from core.judging.comparison import CHANCE, Contest, Evidence, Recode, contest, disagreement
+from core.remembering.drift import column_drift
 
-# The least share of the live version's rows that a table may have, and not look cut off.
-LEAST_OF_SAME_ROWS, LEAST_OF_FRESH_ROWS = 2 / 3, 1 / 4
+# As shares of the live version's gain over the baseline, beyond what chance explains:
+MOST_LOSS = 0.1
+MOST_DISAGREEMENT = 0.07
+NAMED_COLUMNS = 3
 
 
 class Candidate(NamedTuple):
@@ -22,11 +27,12 @@ class Candidate(NamedTuple):
 
     file: bytes
     trained: Trained
+    submitted: float  # in seconds since 1970
     evidence: Evidence | None = None
 
 
 class Comparison(BaseModel):
-    """The live version and a new one, on the same rows of the new table."""
+    """The live version and a new one, on rows of the new table that neither learnt from."""
 
     rows: int
     live: Scores
@@ -39,54 +45,107 @@ class Review(BaseModel):
 
 
 def review(live: Trained, candidate: Candidate) -> Review:
-    _, new, evidence = candidate
-    found = Review()
-    if evidence and not succession.outcome_difference(live.schema, new.schema):
-        table = succession.as_read_by(live.schema, new.schema, evidence.table)
-        evidence = evidence._replace(table=table)
-        found = _by_quality(live, new, evidence)
-    if not live.description.beats_baseline:  # it protects nothing
-        return Review(comparison=found.comparison)
-    objection = (
-        succession.difference(live.schema, new.schema)
-        or find_mishap(live, new, evidence)
-        or found.held_back
+    new, evidence = candidate.trained, candidate.evidence
+    objection = succession.difference(live.schema, new.schema) or _other_positive(live, new)
+    if objection or not evidence:
+        return Review(held_back=objection or _less_skill(live.description, new.description))
+    recode = partial(succession.as_read_by, live.schema, new.schema)
+    result = _fair_contest(live, new, evidence, recode)
+    if live.description.beats_baseline:
+        objection = (
+            _less_skill(live.description, new.description)
+            or (result and _more_loss(result))
+            or _other_answers(live, new, evidence, recode)
+        )
+    if objection:
+        objection += _drifted(live, recode(evidence.sample.table))
+    return Review(comparison=result and _comparison(result), held_back=objection)
+
+
+def _other_positive(live: Trained, new: Trained) -> str | None:
+    was, now = live.description.positive, new.description.positive
+    return None if was == now else f"Its `positive` is {quote(now)} in place of {quote(was)}."
+
+
+def _less_skill(live: Description, new: Description) -> str | None:
+    if not live.beats_baseline:
+        return None
+    shared = [split for split in ("random", "group") if live.on(split) and new.on(split)]
+    for split in shared[:1]:
+        (was, error), (now, _) = live.skill(split), new.skill(split)
+        if was - now > MOST_LOSS * was + CHANCE * sqrt(2) * error:
+            return (
+                f"It is worse than the live version: on its own held-out rows it saves {now:.0%} "
+                f"of the baseline's loss, where that one saved {was:.0%}."
+            )
+    return None if new.beats_baseline or shared else "It is no better than the baseline."
+
+
+def _fair_contest(
+    live: Trained, new: Trained, evidence: Evidence, recode: Recode
+) -> Contest | None:
+    if not all(each.description.metrics.get("split") for each in (live, new)):
+        return None  # one of them held no rows out
+    if succession.unshared(live.schema, new.schema):
+        return None  # the live version would be scored without them
+    result = contest(live.model, evidence, recode)
+    if result and not evidence.latest and live.description.on("random"):
+        # A learnt row passes for new once one of its cells changes, and flatters the live version.
+        usual, error = live.description.skill("random")
+        chance = error * (live.description.rows / len(result.old_answers) + 1) ** 0.5
+        return result if result.old_skill < usual + CHANCE * chance else None
+    return result
+
+
+def _more_loss(result: Contest) -> str | None:
+    was, now = result.old_skill, result.new_skill
+    if was - now <= MOST_LOSS * abs(was) + CHANCE * result.error:
+        return None
+    return (
+        f"It is worse than the live version: on {len(result.old_answers):,} rows that neither "
+        f"learnt from, it saves {now:.0%} of the baseline's loss, and that one {was:.0%}."
     )
-    if not new.description.beats_baseline:
-        objection = f"It is no better than the baseline. {objection or ''}".strip()
-    return Review(comparison=found.comparison, held_back=objection)
 
 
-def _by_quality(live: Trained, new: Trained, evidence: Evidence) -> Review:
-    was, now = live.description, new.description
-    key = "log_loss" if was.classes else "rmse"
-    measured: list[Any] = [was.metrics, *was.other_metrics]
-    usual = min(each[key] or 0 for each in measured)
-    if not live.model.memory and was.metrics["measured_on"] != now.metrics["measured_on"]:
-        usual = np.inf  # nothing tells how much it is flattered
-    if not (result := compare(live.model, evidence, usual)):
-        return Review()
-    rows = result.evidence
-    scores: list[Any] = [core.measure(a, rows.target) for a in (result.old_answers, rows.answers)]
-    scores[0]["measured_on"] = "validation" if live.model.memory else "training"
-    scores[1]["measured_on"] = now.metrics["measured_on"]
-    found = Review(comparison=Comparison(rows=len(rows.answers), live=scores[0], new=scores[1]))
-    least = LEAST_OF_FRESH_ROWS if result.fresh_share > 0.5 else LEAST_OF_SAME_ROWS
-    # A model that is tried on new ids alone has a harder task than one that knows them.
-    if result.worse and (_knows_ids(now) or not _knows_ids(was)):
-        found.held_back = (
-            f"It is worse than the live version: on the same {len(rows.answers):,} rows, its "
-            f"{key} is {scores[1][key]:.4g} against {scores[0][key]:.4g}."
-        )
-    # An extract is judged on its own rows alone, and may know nothing of the others.
-    elif now.rows < least * was.rows and not (result.better and now.metrics.get("split")):
-        found.held_back = (
-            f"Its table may be cut off: it has {now.rows:,} rows where the live version's had "
-            f"{was.rows:,}, and it does no better on new rows."
-        )
-    return found
+def _other_answers(live: Trained, new: Trained, evidence: Evidence, recode: Recode) -> str | None:
+    back = partial(succession.as_read_by, new.schema, live.schema)
+    measured, by_chance = disagreement(live.model, new.model, evidence, recode, back)
+    if measured <= (most := MOST_DISAGREEMENT + by_chance + _ageing(live.description)):
+        return None
+    return (
+        f"Its predictions are far from the live version's: they differ by {measured:.0%} of what "
+        f"that one gains over the baseline, where up to {most:.0%} is usual."
+    )
 
 
-def _knows_ids(description: Description) -> bool:
-    splits = {each.get("split") for each in (description.metrics, *description.other_metrics)}
-    return "random" in splits or "group" not in splits
+def _ageing(live: Description) -> float:
+    """The share of its gain that a version lost on later rows. The next must make that up."""
+    own = "random" if live.on("random") else "group"
+    if not (live.on("time") and live.on(own)):
+        return 0
+    key = "log_loss" if live.classes else "rmse"
+    later, usual = (live.on(split)[key] or 0 for split in ("time", own))
+    skill, _ = live.skill(own)
+    growth = (later / usual) ** (1 if live.classes else 2) - 1 if usual else 0
+    return float(max(growth, 0) * (1 - skill) / max(skill, 0.01))
+
+
+def _drifted(live: Trained, table: core.Table) -> str:
+    if live.model.profile is None:
+        return ""
+    change = column_drift(live.model.profile, table)
+    worst = [at for at in np.argsort(-change.distance).tolist() if change.drifted[at]]
+    names = [live.schema.names[at] for at in worst[:NAMED_COLUMNS]]
+    return f" The columns that drifted most: {quote(*names)}." if names else " No column drifted."
+
+
+def _comparison(result: Contest) -> Comparison:
+    rows = result.rows
+    live, new = (
+        {"measured_on": "validation", "skill": skill} | core.measure(answers, rows.target)
+        for answers, skill in [
+            (result.old_answers, result.old_skill),
+            (rows.answers, result.new_skill),
+        ]
+    )
+    return Comparison.model_validate({"rows": len(rows.answers), "live": live, "new": new})

@@ -7,7 +7,7 @@ import numpy as np
 from app.tables.cells.amounts import unit_key
 from app.tables.cells.spelling import fold, key, quote
 from app.tables.schema import Feature, Schema
-from app.tables.sheet import Sheet
+from app.tables.sheet import Header, Sheet
 from core.notices import Notice
 from core.table import Array, Table
 
@@ -49,7 +49,7 @@ def laid_out_like(live: Schema, schema: Schema, warnings: list[Notice]) -> Schem
 
 def difference(old: Schema, new: Schema) -> str | None:
     """Say how a request that `old` answers would fare otherwise with `new`."""
-    if differs := outcome_difference(old, new):
+    if differs := _outcome_difference(old, new):
         return differs
     extra = []
     for feature in new.used:
@@ -68,7 +68,7 @@ def difference(old: Schema, new: Schema) -> str | None:
     return None
 
 
-def outcome_difference(old: Schema, new: Schema) -> str | None:
+def _outcome_difference(old: Schema, new: Schema) -> str | None:
     if bool(old.classes) != bool(new.classes):
         was, now = (("regression", "classification")[bool(each.classes)] for each in (old, new))
         return f"It does {now}, and the live version does {was}."
@@ -101,14 +101,21 @@ def _is_spared(feature: Feature | None) -> bool:
     return feature is not None and (feature.kind == "ignored" or feature.optional)
 
 
-def as_read_by(reader: Schema, schema: Schema, table: Table) -> Table:
-    """A table of `schema` in the columns and the codes of another. What it lacks is a gap."""
-    cells = np.full((len(table.values), len(reader.used)), np.nan)
-    places = {(fold(each.name), each.kind): at for at, each in enumerate(schema.used)}
-    for column, feature in zip(cells.T, reader.used, strict=True):
-        if (at := places.get((fold(feature.name), feature.kind))) is not None:
-            column[:] = _recoded(table.values[:, at], schema.used[at], feature)
-    return Table(reader.columns, cells, table.texts)
+def unshared(old: Schema, new: Schema) -> list[str]:
+    """The columns that `old` reads and `new` does not."""
+    found = (new.find(name, old.all_names) for name in old.names)
+    pairs = zip(old.names, found, strict=True)
+    return [name for name, feature in pairs if feature is None or feature.kind == "ignored"]
+
+
+def as_read_by(old: Schema, new: Schema, table: Table) -> Table:
+    """A table of the `new` schema, as the `old` one would have read it. What it lacks is a gap."""
+    cells = np.full((len(table.values), len(old.used)), np.nan)
+    header = Header(new.names)
+    for column, feature in zip(cells.T, old.used, strict=True):
+        if (at := header.find(feature.name, old.all_names)) is not None:
+            column[:] = _recoded(table.values[:, at], new.used[at], feature)
+    return Table(old.columns, cells, table.texts)
 
 
 def _recoded(cells: Array, feature: Feature, reader: Feature) -> Array:

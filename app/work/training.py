@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import orjson
@@ -52,6 +52,7 @@ def train(
     report(0, [])
     dataset, test = _read(payload, options, live, limits)
     payload.close()
+    since = live.model.seen.last_time if live and live.model.seen else None
     try:
         model, result = core.fit(
             dataset.table,
@@ -63,18 +64,20 @@ def train(
             max_parameters=limits.max_parameters,
             max_work=limits.max_work,
             on_progress=report,
+            whole=dataset.whole,
+            since=since,
         )
     except core.FitError as error:
         raise BadInput(error.code, error.message) from None
     description = _describe(dataset, model, result, options, time.monotonic() - started)
     trained = Trained(dataset.schema, model, description)
-    evidence = gather(dataset.table, dataset.target, result.held_out)
-    candidate = Candidate(modelfile.encode(trained), trained, evidence)
+    evidence = gather(dataset.table, dataset.target, result.held_out, result.replayed, since)
+    candidate = Candidate(modelfile.encode(trained), trained, time.time(), evidence)
     if test is None:
         return Outcome(candidate, {}, [])
-    fields = plain_fields(trained)
-    answers = in_pieces(model, outputs_in(fields), test.table)
-    rendered = {key: b"".join(json_in_parts(field, answers.parts)) for key, field in fields.items()}
+    plain = plain_fields(trained)
+    answers = in_pieces(model, outputs_in(plain), test.table)
+    rendered = {key: b"".join(json_in_parts(field, answers.parts)) for key, field in plain.items()}
     return Outcome(candidate, rendered, warnings_of(trained, test, answers))
 
 
@@ -170,4 +173,6 @@ def _describe(
         "seconds": round(seconds, 3),
         "warnings": dataset.warnings + result.warnings,
     }
-    return Description.model_validate(asdict(result) | facts)
+    return Description.model_validate(
+        {each.name: getattr(result, each.name) for each in fields(result)} | facts
+    )

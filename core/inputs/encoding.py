@@ -105,11 +105,12 @@ def fit_encoding(
     bins: int,
     ids: Collection[int] = (),
     unbinned: Collection[int] = (),
+    unread: Collection[tuple[int, int]] = (),
 ) -> Encoding:
     """Fit to a sample of rows, and to `ends`: each column's least and greatest value.
 
     `ids` are the columns that, like those of text, are left to lookups. The numbers in
-    `unbinned` get no ramps.
+    `unbinned` get no ramps. `unread` are parts of dates, each with its column, that stay at 0.
     """
     kinds = np.array(["" if j in ids or c.exposure else c.kind for j, c in enumerate(columns)])
     numbers = np.flatnonzero(np.isin(kinds, ("number", "date", "time")))
@@ -125,6 +126,9 @@ def fit_encoding(
     knots[plain, 1:-1] = knots[plain, :1]
     with np.errstate(over="ignore"):
         z = ((knots - centre) / spread).clip(-FARTHEST, FARTHEST).astype(np.float32)
+    inputs = [(j, 0) for j in numbers.tolist()]
+    inputs += [(j, 1 + part) for part in range(PARTS) for j in dates.tolist()]
+    z[[each in unread for each in inputs]] = 0
     return Encoding(
         *(numbers, dates, centre, spread, z[:, :1].copy(), z[:, -1:].copy(), softness),
         *_ramps(_squash(z, softness)),

@@ -1,26 +1,28 @@
-"""A new model beside the one that it would replace, on rows that neither learnt from."""
+"""A new model beside the one that it would replace: their errors, and how far they disagree."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from core.inputs.dates import DAY
 from core.inputs.encoding import unit_of
 from core.judging.held_out import HeldOut
 from core.judging.metrics import row_losses
-from core.model import Model, predict
-from core.remembering.memory import fingerprints
-from core.table import Array, Mask, Table, Target
+from core.model import Model, members, predict
+from core.remembering.drift import spread_as_before
+from core.table import UNSEEN, Array, Indices, Mask, Table, Target
 
-CHANCE = 2.0  # standard errors
-# Two trainings on one table differ too, as do a member and its ensemble. So these may be lost:
-SLACK = 0.1  # of the old loss, or of the old gain over the baseline if that is less
-LEAST_SLACK = 0.002  # of the baseline's loss
-LEAP = 5  # times; the world seldom changes so much between two trainings
-FEWEST_ROWS, ENOUGH_FRESH_ROWS = 5, 200
-MOST_ROWS, MOST_CELLS = 20_000, 2**21
+CHANCE = 2.5  # standard errors
+FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 30, 5_000, 2**20
+FEWEST_LATEST, MOST_LATEST = 200, 1_000
+WEEK = 7 * DAY
+
+Recode = Callable[[Table], Table]  # from one model's columns to the other's
 
 
-class Evidence(NamedTuple):
+class Rows(NamedTuple):
     """Rows that the new model held out, and what it and its baseline answered for them."""
 
     table: Table
@@ -28,130 +30,147 @@ class Evidence(NamedTuple):
     answers: Array
     guesses: Array
 
-    def take(self, rows: Mask | slice) -> Evidence:
+    def take(self, rows: Mask | slice) -> Rows:
         table, target = self.table.take(rows), self.target.take(rows)
-        return Evidence(table, target, self.answers[rows], self.guesses[rows])
+        return Rows(table, target, self.answers[rows], self.guesses[rows])
 
 
-class Comparison(NamedTuple):
-    evidence: Evidence  # the rows that the verdict rests on
+class Evidence(NamedTuple):
+    """What a training leaves for a comparison: few enough rows to send, and to answer quickly."""
+
+    sample: Rows
+    latest: Rows | None = None  # with a time
+    replayed: Rows | None = None  # answered by a member that knows nothing past `since`
+    since: float | None = None
+
+
+class Contest(NamedTuple):
+    """One member of each model, on rows that neither learnt from."""
+
+    rows: Rows
     old_answers: Array
-    worse: bool
-    better: bool  # on rows that are fresh to the old model
-    fresh_share: float  # of all the rows, those that the old model is known not to have learnt
+    old_skill: float
+    new_skill: float
+    error: float  # the standard error of their difference
 
 
-def gather(table: Table, target: Target, held: HeldOut) -> Evidence:
-    """Return held-out rows in random order, few enough to send and to answer quickly."""
+class Disagreement(NamedTuple):
+    """Each is a share of what the old model gains over the baseline."""
+
+    measured: float  # what the new model would lose, if the old one were right
+    by_chance: float  # what two honest trainings would show
+
+
+def gather(
+    table: Table, target: Target, held: HeldOut, replayed: HeldOut | None, since: float | None
+) -> Evidence:
     most = min(MOST_ROWS, MOST_CELLS // (len(table.columns) + target.classes))
-    some = np.random.default_rng(0).permutation(len(held.rows))[:most]
-    rows = held.rows[some]
-    return Evidence(table.take(rows), target.take(rows), held.answers[some], held.guesses[some])
+    rng, target = np.random.default_rng(0), replace(target, ignored=None)
+
+    def rows_of(some: HeldOut, places: Indices) -> Rows:
+        _, _, rows, answers, guesses = some.take(places[:most])
+        return Rows(table.take(rows).compact(), target.take(rows), answers, guesses)
+
+    sample = rows_of(held, rng.permutation(len(held.rows)))
+    if not target.times:
+        return Evidence(sample)
+    count = np.clip(len(held.rows) // 20, FEWEST_LATEST, MOST_LATEST)
+    latest = rows_of(held, np.argsort(-target.times.values[held.rows])[:count])
+    later = replayed and rows_of(replayed, np.arange(len(replayed.rows)))
+    return Evidence(sample, latest, later, since)
 
 
-def compare(old: Model, evidence: Evidence, usual_error: float) -> Comparison | None:
-    """`usual_error` is the log loss or the RMSE that the old model had on its own held-out rows.
+def contest(old: Model, evidence: Evidence, recode: Recode) -> Contest | None:
+    """None unless there are enough rows that are equally new to both."""
+    if old.seen is None or evidence.sample.target.groups is not None:  # it may know their people
+        return None
+    if evidence.latest:
+        rows = evidence.replayed if evidence.since == old.seen.last_time else None
+    else:
+        table = recode(evidence.sample.table)
+        # The new model has met a new id in its other folds.
+        rows = evidence.sample.take(~old.seen.includes(table) & _is_known(old, table))
+    if rows is None or len(rows.answers) < FEWEST_ROWS:
+        return None
+    table, count = recode(rows.table), len(rows.answers)
+    by_member = np.array([predict(each, table).answers for each in members(old)])
+    answers = by_member[np.arange(count) % len(by_member), np.arange(count)]
+    _, (before, after, guessed) = row_losses(rows.target, answers, rows.answers, rows.guesses)
+    shares, lost = rows.target.shares(), after - before
+    if (baseline := shares @ guessed) < 1e-100:
+        return None
+    error = np.linalg.norm(shares * (lost - shares @ lost)) / baseline
+    skills = (float(1 - shares @ losses / baseline) for losses in (before, after))
+    return Contest(rows, answers, next(skills), next(skills), float(error))
 
-    Where the old model learnt from a row, the answer of the member that held it out stands in.
+
+@np.errstate(over="ignore", invalid="ignore")
+def disagreement(
+    old: Model, new: Model, evidence: Evidence, to_old: Recode, to_new: Recode
+) -> Disagreement:
+    """Ask both about rows like those that come next, and return the worse finding.
+
+    Those may be like the new table's latest. But if that table lacks some shops, or all large
+    orders, they may as well be spread like the old one's.
     """
-    answers = predict(old, evidence.table).answers.copy()
-    fresh, recalled = np.ones(len(answers), np.bool_), np.zeros(len(answers), np.bool_)
-    if old.memory:
-        prints = fingerprints(evidence.table, evidence.target.values)
-        fresh, (recalled, kept) = ~old.memory.has_learnt(prints), old.memory.recall(prints)
-        answers[recalled] = kept.reshape(-1, *answers.shape[1:])
-    if not (fair := fresh | recalled).any():
-        return None
+    sample = evidence.sample.take(slice(2 * MOST_LATEST))
+    usual = predict(old, to_old(sample.table)).answers
+    unit = 1.0 if old.objective.classes else float(unit_of(float(np.abs(usual).max())))
+    gain = _divergence(usual / unit, (usual / unit).mean(axis=0)).mean() + 1e-30
 
-    def judged(rows: Mask) -> Comparison:
-        some = evidence.take(rows)
-        worse, better = _verdict(some, answers[rows], usual_error, fresh[rows].mean())
-        return Comparison(some, answers[rows], worse, better, fresh.mean() * bool(old.memory))
+    def on(rows: Rows, for_old: Table, for_new: Table) -> Disagreement:
+        before, after = predict(old, for_old).answers, predict(new, for_new).answers
+        # What only the new model knows by heart is no difference on rows to come.
+        fresh = ~old.seen.includes(to_old(rows.table)) if old.seen else np.zeros(len(after), bool)
+        after[fresh] += (rows.answers - predict(new, rows.table).answers)[fresh]
+        each = [predict(member, for_old).answers for member in members(old)]
+        spread = sum(_divergence(before / unit, own / unit).mean() for own in each)
+        variance = spread / max(len(each) - 1, 1)  # of a member
+        by_chance = variance * (2 / len(each) + fresh.mean())  # two ensembles, or one and a member
+        measured = _divergence(before / unit, after / unit).mean()
+        return Disagreement(float(measured / gain), float(by_chance / gain))
 
-    overall = judged(fair)._replace(better=False)
-    if not fresh.any():
-        return overall
-    # Fresh rows are the most like those to come, so a clear verdict on them stands.
-    latest = judged(fresh)
-    plenty = fresh.sum() >= ENOUGH_FRESH_ROWS and not overall.worse
-    return latest if latest.worse or latest.better or plenty else overall
-
-
-def restores(old: Model, evidence: Evidence, mended: Table) -> bool:
-    """Whether the old model is far behind on these rows, and catches up once they are mended."""
-    return _catches_up(evidence, predict(old, evidence.table).answers, predict(old, mended).answers)
-
-
-def rescaling(old: Model, evidence: Evidence) -> float | None:
-    """The factor by which a regression's target has changed in the rows that the old model learnt.
-
-    A world that has changed brings new rows. Old rows with new numbers mean another unit.
-    """
-    table, target = evidence.table, evidence.target
-    if target.classes or not old.memory:
-        return None
-    bare, labelled = fingerprints(table), fingerprints(table, target.values)
-    changed = old.memory.has_learnt(bare) & ~old.memory.has_learnt(labelled)
-    if len(np.unique(bare[changed])) < max(FEWEST_ROWS, len(bare) / 3):
-        return None
-    some = evidence.take(changed)
-    before = predict(old, some.table).answers
-    unit = unit_of(float(np.abs([some.target.values, before]).max()))
-    line = np.stack([before / unit, np.ones(len(before))], axis=1)
-    fit = np.linalg.lstsq(line, some.target.values / unit, rcond=None)[0]
-    return float(fit[0]) if fit[0] > 0 and _catches_up(some, before, line @ fit * unit) else None
+    # What the new model has learnt of new shops or customers is no difference either.
+    known = (
+        rows.take(_is_known(old, to_old(rows.table))) for rows in (evidence.latest, sample) if rows
+    )
+    latest = next((rows for rows in known if len(rows.answers) >= FEWEST_ROWS), sample)
+    ahead = _dated_ahead(latest, old.seen.last_time if old.seen else None)
+    found = [on(latest, to_old(ahead), ahead)]
+    if old.profile and (restored := spread_as_before(old.profile, to_old(sample.table))):
+        cells = to_new(restored).values
+        is_changed = ~np.isclose(cells, to_new(to_old(sample.table)).values, 0, 0, equal_nan=True)
+        mixed = replace(sample.table, values=np.where(is_changed, cells, sample.table.values))
+        found.append(on(sample, restored, mixed))
+    return max(found, key=lambda each: each.measured - each.by_chance)
 
 
-@np.errstate(over="ignore")
-def leap(old: Model, evidence: Evidence) -> tuple[float, float] | None:
-    """The target's expected and actual size in rows added to a table, if one dwarfs the other.
-
-    Of classes, the size is the share of the positive one. It falls while labels have yet to arrive.
-    """
-    table, target = evidence.table, evidence.target
-    if target.classes > 2 or not old.memory:
-        return None
-    added = ~old.memory.has_learnt(fingerprints(table, target.values))
-    if not FEWEST_ROWS <= added.sum() < len(added) / 2:
-        return None
-    sizes, answers = np.abs(target.values), np.abs(predict(old, table.take(added)).answers)
-    if target.classes:
-        sizes, answers = 1.0 * (target.values == target.positive), answers[:, target.positive]
-    earlier, now = sizes[~added], sizes[added]
-    expected = min(earlier.mean(), answers.mean())
-    chance = 2 * CHANCE * earlier.std() / np.sqrt(len(now))
-    if now.mean() < min(expected / LEAP, expected - chance):
-        return float(expected), float(now.mean())
-    expected = max(earlier.mean(), answers.mean())
-    # The median, as one large claim is no leap.
-    if not target.classes and np.median(now) > max(expected * LEAP, expected + chance):
-        return float(expected), float(now.mean())
-    return None
+def _is_known(model: Model, table: Table) -> Mask:
+    """Which rows hold no category or id that the model has not met."""
+    codes = table.values[:, [column.kind == "category" for column in table.columns]]
+    is_new = (codes == UNSEEN).any(axis=1)
+    return np.asarray(~(is_new | model.newcomers.among(table) if model.newcomers else is_new))
 
 
-def _catches_up(evidence: Evidence, before: Array, after: Array) -> bool:
-    _, losses = row_losses(evidence.target, before, after, evidence.answers)
-    broken, whole, new = losses @ evidence.target.shares()
-    return bool(broken > 1.25 * new and whole - new < (broken - new) / 4)
+def _dated_ahead(rows: Rows, known_until: float | None) -> Table:
+    """Move each row just past the end of both tables. Its dates move by whole weeks, all alike."""
+    if not (times := rows.target.times):
+        return rows.table
+    end = np.fmax.reduce(times.values, initial=-np.inf if known_until is None else known_until)
+    cells, behind = rows.table.values.copy(), end - times.values
+    kinds = {column.name: column.kind for column in rows.table.columns}
+    for j, column in enumerate(rows.table.columns):
+        if column.kind == "date" == kinds.get(times.name):
+            cells[:, j] += np.nan_to_num(behind // WEEK + 1) * WEEK
+        elif column.name == times.name:
+            cells[:, j] += behind
+    return replace(rows.table, values=cells)
 
 
-def _verdict(
-    evidence: Evidence, old_answers: Array, usual_error: float, fresh_share: float
-) -> tuple[bool, bool]:
-    """Return whether the new model is worse, and whether it is better, by more than chance."""
-    if len(old_answers) < FEWEST_ROWS:  # so few do not show how large chance is
-        return False, False
-    target, shares = evidence.target, evidence.target.shares()
-    unit, (old, new, guessed) = row_losses(target, old_answers, evidence.answers, evidence.guesses)
-
-    def chance(losses: Array) -> float:
-        few = 1 + 5 / len(losses)  # as Student's t widens
-        return float(CHANCE * few * np.linalg.norm(shares * (losses - shares @ losses)))
-
-    old_loss, new_loss, baseline = old @ shares, new @ shares, guessed @ shares
-    slack = SLACK * min(old_loss, abs(baseline - old_loss)) + LEAST_SLACK * baseline
-    margin = slack + chance(new - old)
-    # A learnt row passes for fresh once a cell of it changes, and would flatter the old model.
-    usual = usual_error if target.classes else np.square(usual_error / unit)
-    unusual = new_loss - usual > slack + chance(new) * fresh_share or not fresh_share
-    return bool(new_loss - old_loss > margin and unusual), bool(old_loss - new_loss > margin)
+def _divergence(right: Array, other: Array) -> Array:
+    """What each row's loss is expected to grow by, with the `other` answer for the `right` one."""
+    if right.ndim == 1:
+        return np.square(right - other)
+    floor = 0.01 / right.shape[1]  # how sure a sure answer is varies much, and matters little
+    p, q = (each.clip(0) + floor for each in (right, other))
+    return np.asarray((p * np.log(p / q) - p + q).sum(axis=1))

@@ -1,33 +1,91 @@
 """How a model fares on rows later than those it learnt from, and the wider intervals they need."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from core.calibration import Errors
 from core.judging.held_out import HeldOut
+from core.judging.metrics import row_losses
 from core.judging.teacher import Teacher
 from core.judging.trials import try_out
 from core.model import Horizon, Model
+from core.studying.study import Plan
 from core.table import Array, Indices, Key, Mask, Table, Target
 
 CUTS = (6 / 8, 7 / 8)  # shares of the rows, by time; one odd season would mislead a single cut
 CUTS_WITH_TEXT = (5 / 6,)  # each cut reads every text anew, which costs more than its network
+CLEARLY_BETTER = 0.8  # as a ratio of losses; a backtest is short, and a trend is easily lucky
 COVERAGE = 0.9  # at which the drift is measured
 
 
-def meet_later_rows(
-    model: Model, table: Table, target: Target, times: Key, teacher: Teacher, effort: float
-) -> tuple[Model, HeldOut | None]:
+class Backtest(NamedTuple):
+    plan: Plan  # the one that did best
+    later: HeldOut | None
+    divisions: list[tuple[Mask, Mask]]
+
+
+def plans_to_try(plan: Plan) -> list[Plan]:
+    """The plainest first. On a short table, a trend mostly gives the future the last day's luck."""
+    return list(dict.fromkeys([plan.without_trend(), plan]))
+
+
+def backtest(
+    table: Table,
+    target: Target,
+    times: Key,
+    teacher: Teacher,
+    plans: Sequence[Plan],
+    rng: Generator,
+    effort: float,
+) -> Backtest:
+    """Try each plan on later rows, at this effort. A later one must do clearly better to win."""
     shares = CUTS_WITH_TEXT if any(column.kind == "text" for column in table.columns) else CUTS
-    divisions = list(_divisions(times.values, shares, target.groups, teacher.rng))
+    divisions = list(_divisions(times.values, shares, target.groups, rng))
     effort *= len(shares) / len(CUTS)
-    later = try_out("time", times.name, divisions, table, target, teacher, effort)
+    tried = []
+    for plan in plans:  # with the same random numbers, and so on the same rows
+        later = try_out(
+            "time", times.name, divisions, table, target, teacher, plan, deepcopy(rng), effort
+        )
+        if later is None:
+            return Backtest(plans[-1], None, divisions)
+        tried.append(later)
+    truth = target.take(tried[0].rows)
+    losses = row_losses(truth, *(each.answers for each in tried))[1] @ truth.shares()
+    best = int(np.argmin(losses / CLEARLY_BETTER ** np.arange(len(plans))))
+    return Backtest(plans[best], tried[best], divisions)
+
+
+def replay(
+    table: Table,
+    target: Target,
+    times: Key,
+    since: float,
+    teacher: Teacher,
+    plan: Plan,
+    rng: Generator,
+) -> HeldOut | None:
+    """Train a whole member on the rows up to `since`, and answer those that follow."""
+    earlier, later = times.values <= since, times.values > since
+    if earlier.mean() < 0.5:
+        return None  # it would have far fewer rows than the model itself
+    effort = teacher.effort_of(1)
+    return try_out(
+        "time", times.name, [(earlier, later)], table, target, teacher, plan, rng, effort
+    )
+
+
+def widened(model: Model, table: Table, target: Target, times: Key, tested: Backtest) -> Model:
+    """Return the model with the wider intervals that later rows need."""
+    _, later, divisions = tested
     if later is None or model.errors is None:
-        return model, later
+        return model
     misses = target.values[later.rows] - later.answers
     needed = _needed(model.errors, model.errors, later.answers, misses)
     if model.newcomers and (errors := model.newcomers.model.errors):
@@ -37,7 +95,7 @@ def meet_later_rows(
             new &= ~(scored[later.rows] & np.isin(ids[later.rows], ids[learnt]))
         needed[new] = _needed(errors, model.errors, later.answers[new], misses[new])
     drift = model.errors.spread(float(np.quantile(needed, COVERAGE)))
-    return _with_drift(model, times, drift), later
+    return _with_drift(model, times, drift)
 
 
 def _divisions(

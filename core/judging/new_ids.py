@@ -3,16 +3,25 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator
 
 from core.judging.held_out import HeldOut, own_rows, with_errors
 from core.judging.teacher import Teacher
 from core.judging.trials import try_out
 from core.model import Model, Newcomers
+from core.studying.study import Plan
 from core.table import Indices, Key, Table, Target
 
 
 def meet_new_ids(
-    model: Model, table: Table, target: Target, ids: Key, teacher: Teacher, effort: float
+    model: Model,
+    table: Table,
+    target: Target,
+    ids: Key,
+    teacher: Teacher,
+    plan: Plan,
+    rng: Generator,
+    effort: float,
 ) -> tuple[Model, HeldOut | None]:
     """Measure the kind of id, known or new, that the model's own held-out rows did not have.
 
@@ -20,11 +29,14 @@ def meet_new_ids(
     such as an income. It takes a stranger for one of them, so strangers get a model of their own.
     """
     if target.groups is not None:
-        scored = teacher.rng.random(len(target.values)) < 0.2
-        return model, try_out("random", None, [(~scored, scored)], table, target, teacher, effort)
+        rows = np.arange(len(target.values)) if target.copies is None else target.copies
+        scored = rng.random(len(rows))[rows] < 0.2
+        return model, try_out(
+            "random", None, [(~scored, scored)], table, target, teacher, plan, rng, effort
+        )
     column = [each.name for each in table.columns].index(ids.name)
     grouped = replace(target, groups=groups_of(ids))
-    learnt = teacher.in_brief(table, grouped, effort, plan=teacher.plan.without(column))
+    learnt = teacher.in_brief(table, grouped, plan.without(column), rng, effort)
     held, known = own_rows(learnt, grouped), np.unique(ids.values[~np.isnan(ids.values)])
     newcomers = Newcomers(column, known, with_errors(learnt.model, held, target))
     return replace(model, newcomers=newcomers), held

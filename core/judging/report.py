@@ -30,7 +30,7 @@ SAMPLE = 200
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Every value but `held_out` is ready for JSON."""
+    """Every value but the last two is ready for JSON."""
 
     metrics: Metrics
     other_metrics: list[Metrics]  # of other ways to hold rows out
@@ -42,9 +42,16 @@ class Report:
     sample: list[list[float]] | None  # some [actual, predicted] pairs of a regression
     warnings: list[Notice]
     held_out: HeldOut  # by the model's own members, each row by one
+    replayed: HeldOut | None  # the rows that are later than an earlier model's
 
 
-def report(learnt: Learnt, target: Target, own: HeldOut, trials: Sequence[HeldOut]) -> Report:
+def report(
+    learnt: Learnt,
+    target: Target,
+    own: HeldOut,
+    trials: Sequence[HeldOut],
+    replayed: HeldOut | None,
+) -> Report:
     """The metrics are those of later rows where there are any, as such rows come next."""
     first, *others = sorted([own, *trials], key=lambda held: held.split != "time")
     truth = target.take(first.rows)
@@ -70,6 +77,7 @@ def report(learnt: Learnt, target: Target, own: HeldOut, trials: Sequence[HeldOu
         None if pairs is None else pairs.tolist(),
         warnings,
         own,
+        replayed,
     )
 
 
@@ -78,7 +86,9 @@ def _metrics(held: HeldOut, target: Target) -> Metrics:
         how: Metrics = {"measured_on": "training", "split": None, "split_column": None}
     else:
         how = {"measured_on": "validation", "split": held.split, "split_column": held.column}
-    return how | measure(held.answers, target.take(held.rows))
+    skill, error = _skill(held, target)
+    scores = measure(held.answers, target.take(held.rows))
+    return how | scores | {"skill": skill, "skill_error": error}
 
 
 def _beats_baseline(held: HeldOut, own: HeldOut, target: Target) -> bool:
@@ -101,16 +111,20 @@ def _luck(held: HeldOut) -> float:
     return min(max(8 / len(held.rows), 0.01), 0.25)
 
 
-def _gain(held: HeldOut, target: Target) -> tuple[float, float]:
-    """Return the share of the baseline's log loss or RMSE that is saved, and its standard error."""
+def _skill(held: HeldOut, target: Target) -> tuple[float, float]:
+    """Return the share of the baseline's loss that is saved, and its standard error."""
     truth = target.take(held.rows)
     shares, (losses, guessed) = truth.shares(), _losses(held, truth)
-    if not (whole := shares @ guessed):
+    if (whole := shares @ guessed) < 1e-100:
         return 0.0, 0.0
     ratio = shares @ losses / whole
-    noise = np.linalg.norm(shares * (losses - ratio * guessed)) / whole
-    power = 1 if target.classes else 0.5
-    return float(1 - ratio**power), float((ratio + noise) ** power - ratio**power)
+    return float(1 - ratio), float(np.linalg.norm(shares * (losses - ratio * guessed)) / whole)
+
+
+def _gain(held: HeldOut, target: Target) -> tuple[float, float]:
+    """The same for the log loss or the RMSE."""
+    (skill, error), power = _skill(held, target), 1 if target.classes else 0.5
+    return 1 - (1 - skill) ** power, (1 - skill + error) ** power - (1 - skill) ** power
 
 
 def _losses(held: HeldOut, truth: Target) -> Array:

@@ -91,7 +91,9 @@ def _trend(examples: Examples) -> Array:
 def _far_bounds(study: Study) -> tuple[Array, Array]:
     """A cell is far outside when it lies past the training range by half of that range."""
     low, high = study.ends.astype(np.float64)
-    free = np.isnan(low) | np.isin(range(len(low)), study.encoding.numbers, invert=True)
+    e = study.encoding
+    is_read = (e.low < e.high)[: len(e.numbers), 0] | ~np.isin(e.numbers, e.dates)
+    free = np.isnan(low) | np.isin(range(len(low)), e.numbers[is_read], invert=True)
     margin = high / 2 - low / 2
     with np.errstate(over="ignore"):
         bounds = np.where(free, [[-np.inf], [np.inf]], [low - margin, high + margin])

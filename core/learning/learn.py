@@ -54,7 +54,6 @@ def learn(
 ) -> Learnt:
     deadline, threads, max_parameters, max_work = allowance
     exposure = _exposure(table)
-    recipe = adapt(recipe, len(table.values), target.classes, exposure is not None)
     table, target, counted = _as_learnt(table, target)
     studied = study(table, target, recipe, plan, rng)
     examples, objective = prepare(studied), studied.objective
@@ -80,9 +79,10 @@ def learn(
     return Learnt(model, counted[rows], answers, validated, recipe, curve, hurried, shares)
 
 
-def plan_for(table: Table, target: Target, recipe: Recipe) -> Plan:
+def plan_for(table: Table, target: Target, recipe: Recipe) -> tuple[Recipe, Plan]:
+    """Return the recipe as it suits the table, and the plan for all trainings on it."""
     recipe = adapt(recipe, len(table.values), target.classes, _exposure(table) is not None)
-    return make_plan(*_as_learnt(table, target)[:2], recipe)
+    return recipe, make_plan(*_as_learnt(table, target)[:2], recipe)
 
 
 def _exposure(table: Table) -> int | None:

@@ -4,13 +4,14 @@ A column has drifted when the change is both more than chance and large enough t
 keeps few rows from raising false alarms, and the second a million.
 """
 
+from dataclasses import replace
 from math import asin, log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from core.remembering.histograms import BEYOND, GAPS, Histograms, count
+from core.remembering.histograms import BEYOND, GAPS, MARKS, Histograms, count
 from core.remembering.profile import Profile
 from core.table import Array, Indices, Mask, Table
 
@@ -18,6 +19,7 @@ FALSE_ALARMS = 0.03  # the chance that rows like those of training have anything
 LEAST_DISTANCE = 0.06  # about that of a bell curve moved by a sixth of its standard deviation
 BETWEEN_ACCOUNTS = 0.75  # of their distance: where they disagree, honest answers lie between them
 SPARSE_BINS = 1.2  # the most by which bins of few cells inflate the G statistic
+ROWS_PER_BIN = 5
 MOST_NEW_ROWS = 3  # for each row of training; more would only magnify a small table's accidents
 ORDERED_TESTS = 5  # the mix, and the level and the spread in either direction; categories have one
 
@@ -41,7 +43,32 @@ def drift(profile: Profile, table: Table, answers: Table) -> tuple[Change, Chang
     least = max(LEAST_DISTANCE, BETWEEN_ACCOUNTS * float(_distance(counts, counts[0]).max()))
     accounts = (_compare(before, answers, chance, least) for before in profile.accounts)
     nearest = min(accounts, key=lambda each: (each.drifted.item(), each.distance.item()))
-    return _compare(profile.columns, table, chance, LEAST_DISTANCE), nearest
+    return column_drift(profile, table), nearest
+
+
+def column_drift(profile: Profile, table: Table) -> Change:
+    """Compare with the rows that were learnt, or with all of the training table if it is nearer."""
+    chance = FALSE_ALARMS / (len(table.columns) + 1)
+    references = filter(None, [profile.columns, profile.whole])
+    changes = (_compare(before, table, chance, LEAST_DISTANCE) for before in references)
+    return min(changes, key=lambda each: (each.drifted.sum(), each.distance.sum()))
+
+
+def spread_as_before(profile: Profile, table: Table) -> Table | None:
+    """Map the quantiles of each column that has drifted to those of training. None if none has."""
+    change, cells, rng = column_drift(profile, table), table.values.copy(), np.random.default_rng(0)
+    before, bins = change.before, change.before.counts.shape[1]
+    for j in np.flatnonzero(change.drifted & (before.novelty < 1)):
+        if (kind := table.columns[j].kind) != "text":
+            values = np.arange(bins, dtype=float)
+            if kind != "category":
+                values[:MARKS] = before.marks[j]
+            values[[BEYOND, GAPS]] = np.nan
+            ranks = np.lexsort([rng.random(len(cells)), cells[:, j]]).argsort() + 0.5
+            cells[:, j] = values[
+                _shares(before.counts[j]).cumsum().searchsorted(ranks / len(cells))
+            ]
+    return replace(table, values=cells) if change.drifted.any() else None
 
 
 def too_many_gaps(gaps: int, rows: int, usual_gaps: int, usual_rows: int) -> bool:
@@ -55,9 +82,10 @@ def too_many_gaps(gaps: int, rows: int, usual_gaps: int, usual_rows: int) -> boo
 
 
 def _compare(before: Histograms, table: Table, chance: float, least: float) -> Change:
-    now = count(table, before.marks, before.novelty)
+    now = count(table, before)
     old = _expected(before, now)
     new = _shares(now.counts) * min(len(table.values), MOST_NEW_ROWS * old[0].sum())
+    old, new = _pooled(old, new)
     distance = _distance(old, new)
     mix, ranks = _mix(old, new), _level_and_spread(old[:, :GAPS], new[:, :GAPS])
     beyond_chance = np.where(
@@ -66,6 +94,16 @@ def _compare(before: Histograms, table: Table, chance: float, least: float) -> C
         np.maximum(mix, ranks) > -NormalDist().inv_cdf(chance / ORDERED_TESTS),
     )
     return Change(before, now, distance, beyond_chance & (distance >= least))
+
+
+def _pooled(old: Array, new: Array) -> tuple[Array, Array]:
+    """Pool categories at random, until there are rows enough for each bin."""
+    bins, most = old.shape[1] - 2, max(MARKS, int(min(old[0].sum(), new[0].sum())) // ROWS_PER_BIN)
+    if bins <= most:
+        return old, new
+    pools = np.r_[:most, np.random.default_rng(0).integers(most, size=bins - most), most, most + 1]
+    pooling = np.eye(most + 2)[pools]
+    return old @ pooling, new @ pooling
 
 
 def _distance(old: Array | Indices, new: Array | Indices) -> Array:

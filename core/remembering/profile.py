@@ -10,8 +10,8 @@ from typing import Annotated
 import numpy as np
 from numpy.random import Generator
 
-from core.remembering.histograms import Histograms, count, fit_histograms
-from core.table import UNSEEN, Array, Column, Indices, Mask, Table, join
+from core.remembering.histograms import MARKS, Histograms, count, fit_histograms
+from core.table import UNSEEN, Array, Column, Indices, Mask, Table, Target, join
 
 SAMPLED_ROWS, SAMPLED_CELLS = 20_000, 2**23
 ANSWERED_ROWS = 2048
@@ -29,6 +29,7 @@ class Profile:
     accounts: tuple[Histograms, ...]  # of what new rows' answers may look like, in the same bins
     stand_in_cells: Annotated[Array, "stand-ins", "columns"]
     stand_in_gaps: Annotated[Indices, "stand-ins", "columns"]  # apart, as a file holds no NaN
+    whole: Histograms | None = None  # of the columns with the rows that had no label, if any
 
     @property
     def stand_ins(self) -> Array:
@@ -51,6 +52,8 @@ class Profile:
             and self.stand_in_gaps[:, [column.kind == "text" for column in columns]].all()
             and not ((codes < UNSEEN) | (codes >= counts[coded])).any()
             and self.columns.counts.any(axis=1).all()
+            and all(each.counts.shape[1] >= MARKS + 2 for each in (self.columns, *self.accounts))
+            and (not self.whole or self.whole.counts.shape == self.columns.counts.shape)
             and self.positive < 2
             and answers
             and (classes < 3 or np.isin(answers, range(classes)).all())
@@ -60,10 +63,10 @@ class Profile:
 def fit_profile(
     answer: Answer,
     table: Table,
+    target: Target,
     held_out: Array,
-    positive: int,
     rng: Generator,
-    time: str | None = None,
+    whole: Table | None = None,
 ) -> Profile:
     """Nothing in training shows just how new rows will be answered, so three accounts are kept.
 
@@ -78,14 +81,21 @@ def fit_profile(
     if (once := _seen_once(own, table)).any():
         accounts.append(answer(replace(own, values=np.where(once, UNSEEN, own.values))))
     stand_ins = _stand_ins(answer, sample, mean_of(learnt), rng)
-    told = [answer_table(each, positive) for each in [learnt, *accounts]]
+    accounts += (
+        [answer(whole.take(slice(None, None, len(whole.values) // ANSWERED_ROWS + 1)))]
+        if whole
+        else []
+    )
+    told = [answer_table(each, target.positive) for each in [learnt, *accounts]]
     bins = fit_histograms(join(told))
+    histograms = fit_histograms(sample, _growing(table, target))
     return Profile(
-        fit_histograms(sample, time),
-        positive,
-        tuple(count(each, bins.marks, bins.novelty) for each in told),
+        histograms,
+        target.positive,
+        tuple(count(each, bins) for each in told),
         np.nan_to_num(stand_ins),
         np.isnan(stand_ins).astype(np.int32),
+        count(whole, histograms) if whole else None,
     )
 
 
@@ -99,6 +109,28 @@ def answer_table(answers: Array, positive: int) -> Table:
         return Table((Column("", "category", classes),), answers.argmax(axis=1)[:, None] * 1.0)
     numbers = answers if answers.ndim == 1 else answers[:, positive]
     return Table((Column(""),), numbers[:, None].astype(float))
+
+
+def _growing(table: Table, target: Target) -> list[int]:
+    """Dates, the time, and running numbers, such as those of invoices."""
+    time = target.times and target.times.name
+    return [
+        j
+        for j, (column, cells) in enumerate(zip(table.columns, table.values.T, strict=True))
+        if column.kind == "date"
+        or column.name == time
+        or (column.kind == "number" and _runs(cells))
+    ]
+
+
+def _runs(cells: Array) -> bool:
+    """Whether whole numbers are given out in turn: in the order of the rows, or with few gaps."""
+    if np.nansum(cells[:99] % 1) or len(values := np.unique(known := cells[~np.isnan(cells)])) < 2:
+        return False
+    steps = np.diff(known)
+    is_sorted = min(np.mean(steps < 0), np.mean(steps > 0)) < 0.05
+    is_dense = values[-1] / 2 - values[0] / 2 < len(values)
+    return bool(len(values) > max(len(known) / 10, 50) and (is_sorted or is_dense))
 
 
 def _seen_once(part: Table, table: Table) -> Mask:

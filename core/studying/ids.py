@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.inputs.dates import DAY, HOLIDAYS, read_calendar
+from core.inputs.dates import DAY, HOLIDAYS, PAYDAYS, TWO_YEARS, read_calendar
 from core.studying.ridge import totals
 from core.table import Array, Column, Indices, Table, Target
 
@@ -92,9 +92,9 @@ def _as_code(levels: Levels, residuals: Array) -> float:
 def _holidays(column: int, seconds: Array, residuals: Array) -> Iterator[Id]:
     """Days are judged, not rows: what the rows of one day share need not return next year."""
     days = Levels.of(np.floor(seconds / DAY))
-    if len(days.keys) and days.keys[-1] > days.keys[0] + 2 * 365:
+    if len(days.keys):
         daily = days.means(residuals)
-        for row in HOLIDAYS:
+        for row in HOLIDAYS if np.ptp(days.keys) >= TWO_YEARS else PAYDAYS:
             share, z = _between(Levels.of(read_calendar(row, DAY * days.keys)), daily)
             if z > SURE_HOLIDAY:
                 yield Id(column, share * _variance(daily) / _variance(residuals), row)

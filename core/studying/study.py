@@ -1,11 +1,13 @@
 """Looking a table over before the network learns from it: for its objective, ids and words."""
 
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from core.inputs.dates import DAY, DAY_OF_MONTH, DAY_OF_YEAR, TREND, TWO_YEARS
 from core.inputs.encoding import Encoding, extremes, fit_encoding
 from core.judging.copies import find_copies
 from core.learning.examples import Study
@@ -29,9 +31,15 @@ class Plan(NamedTuple):
     ids: tuple[Id, ...] = ()
     unordered: tuple[int, ...] = ()  # those of them that are numbers in no telling order
     entity: str | None = None  # the id that says whose row it is; it may be an ignored column
+    unread: tuple[tuple[int, int], ...] = ()  # parts of dates, each with its column
 
     def without(self, column: int) -> Plan:
         return self._replace(ids=tuple(each for each in self.ids if each.column != column))
+
+    def without_trend(self) -> Plan:
+        """Read no trend from the dates that span too little for a calendar."""
+        short = [column for column, part in self.unread if part == DAY_OF_YEAR]
+        return self._replace(unread=(*self.unread, *product(short, [TREND])))
 
 
 def make_plan(table: Table, target: Target, recipe: Recipe) -> Plan:
@@ -41,17 +49,19 @@ def make_plan(table: Table, target: Target, recipe: Recipe) -> Plan:
     if target.copies is not None:  # a copy would vouch for any value of its original
         rows = rows[np.sort(np.unique(target.copies[rows], return_index=True)[1])]
     sample = table.values[rows[: _sample_size(table)]]
-    encoding, loss = _encoding(table, sample, recipe), recipe.loss
+    short = _short_dates(table) if target.times else []
+    plan = Plan(recipe.loss, unread=tuple(product(short, (DAY_OF_MONTH, DAY_OF_YEAR))))
+    encoding = _encoding(table, sample, recipe, plan)
     if not target.classes:
-        loss = choose_loss(recipe, target.take(rows), sample, encoding)
+        plan = plan._replace(loss=choose_loss(recipe, target.take(rows), sample, encoding))
     if target.copies is not None:
         table, target = table.take(rows), target.take(rows)
 
     tables = [table, *filter(None, [target.ignored])]
     pairs = (pair for each in tables for pair in zip(each.columns, each.values.T, strict=True))
     if not any(column.kind == "date" or may_be_id(column, cells) for column, cells in pairs):
-        return Plan(loss)
-    t = _narrowed(_objective(loss, target, recipe), target)
+        return plan
+    t = _narrowed(_objective(plan.loss, target, recipe), target)
     errors = residuals(smooth_basis(encoding, table.values, t), t) * np.sqrt(_weights(target))
     found = [tuple(find_ids(each, errors)) for each in tables]
     entities = [
@@ -62,14 +72,15 @@ def make_plan(table: Table, target: Target, recipe: Recipe) -> Plan:
     ]
     numbers = (each.column for each in found[0] if table.columns[each.column].kind == "number")
     unordered = tuple(j for j in numbers if is_unordered(table.values[:, j], t))
-    return Plan(loss, found[0], unordered, max(entities, default=(0, None))[1])
+    _, entity = max(entities, default=(0, None))
+    return plan._replace(ids=found[0], unordered=unordered, entity=entity)
 
 
 def study(table: Table, target: Target, recipe: Recipe, plan: Plan, rng: Generator) -> Study:
     cells, weights = table.values, _weights(target)
     rows = rng.permutation(len(cells)).astype(np.int32)
     part = deal(rows, target, recipe.folds or FOLDS)
-    encoding = _encoding(table, cells[rows[: _sample_size(table)]], recipe, plan.unordered)
+    encoding = _encoding(table, cells[rows[: _sample_size(table)]], recipe, plan)
     objective = _objective(plan.loss, target, recipe)
     stage = fit_stage(
         Lesson(table, _narrowed(objective, target), weights, part), encoding, plan.ids
@@ -97,6 +108,13 @@ def useless_texts(table: Table, target: Target, recipe: Recipe, seed: int) -> li
     return useless
 
 
+def _short_dates(table: Table) -> list[int]:
+    """The dates that span too little to tell a season from the weather of single days."""
+    dates = [j for j, column in enumerate(table.columns) if column.kind == "date"]
+    first, last = extremes(table.values[:, dates])
+    return [j for j, span in zip(dates, last - first, strict=True) if span < TWO_YEARS * DAY]
+
+
 def _is_entity(found: Id, table: Table, target: Target) -> bool:
     """A state or a product line has many rows to a value, and new values hardly ever come."""
     column, cells = table.columns[found.column], table.values[:, found.column]
@@ -112,12 +130,10 @@ def _sample_size(table: Table) -> int:
     return min(20_000, 2**22 // len(table.columns))
 
 
-def _encoding(
-    table: Table, sample: Array, recipe: Recipe, unbinned: tuple[int, ...] = ()
-) -> Encoding:
-    columns = table.columns
+def _encoding(table: Table, sample: Array, recipe: Recipe, plan: Plan) -> Encoding:
+    columns, ends = table.columns, extremes(table.values)
     many = [j for j, column in enumerate(columns) if recipe.ids and column.categories > MOST_FLAGS]
-    return fit_encoding(columns, sample, extremes(table.values), recipe.bins, many, unbinned)
+    return fit_encoding(columns, sample, ends, recipe.bins, many, plan.unordered, plan.unread)
 
 
 def _objective(loss: Loss, target: Target, recipe: Recipe) -> Objective:

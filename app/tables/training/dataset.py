@@ -1,7 +1,8 @@
 """From a sheet and the options of a training to what the fit learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from app.errors import BadInput
 from app.limits import Limits
 from app.tables.cells.spelling import quote
-from app.tables.column import RawColumn, capped
+from app.tables.column import RawColumn, capped, sample_rows
+from app.tables.for_prediction import read_for_prediction
 from app.tables.schema import Schema
 from app.tables.shape import check_size
 from app.tables.sheet import Sheet
@@ -31,6 +33,7 @@ class Dataset:
     table: Table
     target: Target
     warnings: list[Notice]
+    whole: Table | None = None  # a sample of all rows, if some were left out
 
 
 def read_for_training(
@@ -55,7 +58,7 @@ def read_for_training(
         detail = "`exposure` is for amounts, and the target has classes. Set `task` to regression."
         raise BadInput("conflicting_options", detail, column=roles.header.names[roles.exposure])
 
-    sheet = sheet.take(rows)
+    everything, sheet = sheet, sheet.take(rows)
     inputs = _read_inputs(sheet, rows, roles, target, live, warnings)
     features = tuple(each.feature for each in inputs.values())
     if all(each.values is None for each in inputs.values()):
@@ -67,7 +70,15 @@ def read_for_training(
         schema = laid_out_like(live, schema, warnings)
     table = _stacked(schema, inputs, roles.texts)
     target = with_keys(target, table, sheet, roles, options)
-    return Dataset(schema, table, target, capped(warnings + find_leaks(table, target)))
+    whole = _sample_of(everything, schema) if len(rows) < everything.height else None
+    return Dataset(schema, table, target, capped(warnings + find_leaks(table, target)), whole)
+
+
+def _sample_of(sheet: Sheet, schema: Schema) -> Table | None:
+    some = replace(sheet.take(np.sort(sample_rows(sheet.height))), names=sheet.header)
+    with suppress(BadInput):  # a row without a label may lack its exposure too
+        return read_for_prediction(schema, some, "gap")[0]
+    return None
 
 
 def _read_inputs(

@@ -49,5 +49,9 @@ def without_useless_text(
         del gone[0]
     ignored = {schema.names[at]: Feature(schema.names[at], "ignored", reasons[at]) for at in gone}
     schema = replace(schema, inputs=tuple(ignored.get(each.name, each) for each in schema.inputs))
-    table = core.Table(schema.columns, np.delete(table.values, gone, axis=1), table.texts)
-    return replace(dataset, schema=schema, table=table, warnings=warnings)
+
+    def narrowed(wide: core.Table) -> core.Table:
+        return core.Table(schema.columns, np.delete(wide.values, gone, axis=1), wide.texts)
+
+    whole = dataset.whole and narrowed(dataset.whole)
+    return Dataset(schema, narrowed(table), dataset.target, warnings, whole)

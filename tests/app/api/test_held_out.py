@@ -72,6 +72,27 @@ def test_metrics_and_intervals_hold_on_later_rows(client):
     assert min(row["day"] for row in rows if row["y"] in actual) > "2022-05"
 
 
+@pytest.mark.parametrize("growth", [0, 0.1], ids=["weather", "trend"])
+def test_a_short_table_keeps_a_trend_only_if_it_holds_on_later_rows(client, growth):
+    rng, days = np.random.default_rng(0), np.arange(3600) // 30
+    weather = np.append(rng.normal(size=117), [3, 3, 3])
+    y = growth * days + weather[days] + 2 * (days % 7 == 0) + rng.normal(0, 0.5, 3600)
+    model = fit(client, records(day=dates(days), y=y))
+    reply = predict(client, model["model"], [[day] for day in dates(np.arange(120, 134))])
+    assert np.mean(reply["predictions"]) == pytest.approx(127 * growth + 0.3, abs=0.4 + 25 * growth)
+
+
+def test_a_payday_is_learnt_from_a_year(client):
+    days = np.arange(1500) // 4
+    is_payday = np.char.endswith(dates(days), "-25")
+    y = 5 * is_payday + np.random.default_rng(0).normal(0, 0.5, 1500)
+    model = fit(client, records(day=dates(days), y=y))
+    before, payday = predict(client, model["model"], [["2023-02-24"], ["2023-02-25"]])[
+        "predictions"
+    ]
+    assert payday - before > 3.5
+
+
 def test_the_final_model_has_learnt_the_newest_rows(client):
     days = np.arange(1200)
     model = fit(client, records(day=dates(days), y=10.5 * (days >= 1050) + np.sin(days * days)))
@@ -235,3 +256,36 @@ def test_copies_of_rows_do_not_make_noise_look_learnt(client, name):
     reply = train(client, request | {"preset": "fast"})
     assert (reply["metrics"]["split"], reply["beats_baseline"]) == ("random", False)
     assert reply["metrics"]["r2"] < 0.1
+
+
+@pytest.mark.parametrize("kind", ["text", "whole numbers"])
+def test_a_table_that_was_loaded_twice_reports_what_it_did_once(client, kind):
+    rng = np.random.default_rng(0)
+    words = [a + b for a in "bcdfghjklm" for b in "aeiou"]
+    if kind == "text":
+        X = [[" ".join(rng.choice(words, 8))] for _ in range(400)]
+    else:
+        X = rng.integers(0, 9, (400, 6)).tolist()
+    y = rng.integers(2, size=400).tolist()
+    twice = train(client, {"X": X * 2, "y": y * 2})
+    assert twice["metrics"]["accuracy"] < 0.6
+
+
+def test_rows_that_are_alike_by_nature_are_no_copies(client):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(0, 150, 1500)
+    rows = records(shop=[f"s{k}" for k in shop], town=[f"t{k // 3}" for k in shop])
+    kinds = rng.integers(2, size=150)[shop]
+    for y in kinds, kinds ^ (rng.random(1500) < 0.1):
+        assert train(client, {"X": rows, "y": y.tolist()})["metrics"]["accuracy"] > 0.85
+
+
+def test_intervals_on_few_rows_cover_what_they_promise(client):
+    covered = []
+    for seed in range(8):
+        x, noise = np.random.default_rng(seed).standard_t(5, (2, 530))
+        rows = records(x=x, y=x + noise)
+        reply = predict(client, fit(client, rows[:30])["model"], rows[30:], coverage=0.99)
+        low, high = np.transpose(reply["intervals"])
+        covered.append((low <= (x + noise)[30:]) & ((x + noise)[30:] <= high))
+    assert np.mean(covered) > 0.98

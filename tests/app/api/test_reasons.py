@@ -240,3 +240,29 @@ def test_a_later_time_is_no_drift_even_as_a_number(client, name):
     train(client, {"name": name, "X": X[:200], "y": y, "time": "week", "preset": "fast"})
     report = ok(client.post(f"/models/{name}/drift", json={"X": X[200:]}))
     assert [column["drifted"] for column in report["columns"]] == [False, False]
+
+
+def drift_of(client, trained_on, rows):
+    model = train(client, {"X": trained_on, "target": "y", "preset": "fast"})["model"]
+    return ok(client.post(f"/models/{model}/drift", json={"X": rows}))
+
+
+def test_the_loss_of_half_of_the_shops_is_a_large_drift(client):
+    rows = [{"shop": f"s{at % 40:02}", "y": at % 40 + at % 3 / 2} for at in range(2000)]
+    (shop,) = drift_of(client, rows, [row for row in rows if row["shop"] < "s20"])["columns"]
+    assert (shop["drifted"], round(shop["distance"], 1)) == (True, 0.5)
+
+
+@pytest.mark.parametrize("order", [sorted, np.random.default_rng(0).permutation])
+def test_a_running_number_goes_on_and_is_no_drift(client, order):
+    x = np.random.default_rng(1).normal(size=600)
+    rows = [{"invoice": 10_000 + int(at), "x": x[at], "y": 3 * x[at]} for at in order(range(400))]
+    later = [{"invoice": 10_000 + at, "x": x[at]} for at in range(400, 600)]
+    assert not drift_of(client, rows, later)["drifted"]
+
+
+def test_the_training_table_is_no_drift_with_or_without_its_unlabelled_rows(client):
+    reviews = np.random.default_rng(0).uniform(0, 100, 600).tolist()
+    rows = [{"reviews": each, "y": each / 20 if each > 30 else None} for each in reviews]
+    for asked in rows, [row for row in rows if row["y"]]:
+        assert not drift_of(client, rows, asked)["drifted"]

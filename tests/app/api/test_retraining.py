@@ -1,6 +1,5 @@
 """Which new versions go live, and that callers notice no other change than in the weights."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.core.tables import sentences
-from tests.samples import codes, ok, predict
+from tests.samples import codes, job_when, ok, predict
 from tests.server import CSV
 
 FORMATS = Path(__file__).parent.parent / "store" / "formats"
@@ -50,49 +49,79 @@ def train(client, name):
 
 @pytest.mark.parametrize(
     "second",
-    [FIRST, LONGER, LONGER[300:], table(seed=2, slope=1), LONGER.eval("age = age + 0.01")],
-    ids=["same", "longer", "sliding", "changed world", "updated rows"],
+    [FIRST, LONGER, LONGER[300:], table(seed=2), LONGER.eval("age = age + 0.01")],
+    ids=["same", "longer", "sliding", "all new", "updated rows"],
 )
 def test_ordinary_retraining_goes_live(train, second):
     assert train(FIRST)["comparison"] is None
     reply = train(second, seed=1)
     assert (reply["live"], reply["held_back"]) == (True, None)
-    assert reply["comparison"]["rows"] > 10
+
+
+def shuffled_at_the_end(rows, count):
+    rows = rows.reset_index(drop=True)
+    rows.loc[len(rows) - count :, "cost"] = rows.cost[-count:].to_numpy()[::-1]
+    return rows
+
+
+FAR, WORSE = "far from the live version's", "worse than the live version"
 
 
 @pytest.mark.parametrize(
-    ("second", "options", "named"),
+    ("second", "options", "said"),
     [
-        (LONGER.assign(weight=None), {}, "'weight', which the new version leaves out. It is empty"),
-        (LONGER.assign(weight=LONGER.weight.where(LONGER.age > 75)), {}, "gone empty in 9"),
-        (LONGER.drop(columns="weight"), {}, "'weight', which the new table lacks"),
-        (LONGER, {"network": '{"epochs": 2}'}, "worse than the live version"),
-        (FIRST.sort_values("weight")[:300], {}, "cut off"),
-        (pd.concat([LONGER, FIRST]), {}, "40% of its rows are copies"),
-        (pd.concat([FIRST, table(100, seed=1).assign(cost=0)]), {}, "mean size there is 0,"),
-        (pd.concat([FIRST, table(40, seed=1).eval("cost = cost * 10")]), {}, "looks broken"),
-        (LONGER.rename(columns={"cost": "price"}), {"target": "price"}, "target is 'price'"),
-        (LONGER.eval("cost = cost * 100"), {}, "in another unit"),
-        (LONGER.eval("cost = cost * 0.6 + 60"), {}, "a factor of about 0.6"),
-        (LONGER.eval("weight = weight * 2.2"), {}, "'weight' seems to have another unit"),
-        (LONGER.assign(plan=LONGER.plan.str[0]), {}, "none of"),
-        (LONGER.assign(height=LONGER.noise**2), {}, "needs columns"),
+        (shuffled_at_the_end(LONGER, 250), {}, [WORSE, "No column drifted"]),
+        (LONGER.assign(weight=None), {}, [WORSE, "drifted most: 'weight'"]),
+        (LONGER.assign(weight=0), {}, [WORSE, "drifted most: 'weight'"]),
+        (LONGER, {"network": '{"epochs": 1}'}, [WORSE]),
+        (LONGER.eval("cost = cost * 1.1"), {}, [FAR]),
+        (table(seed=2, slope=1), {}, [FAR]),
+        (LONGER.eval("weight = weight * 2.2"), {}, [FAR, "drifted most: 'weight'"]),
+        (LONGER[LONGER.plan == "basic"], {}, [FAR, "drifted most: 'plan'"]),
+        (LONGER.assign(plan=LONGER.plan.str[0]), {}, [FAR, "drifted most: 'plan'"]),
+        (LONGER.rename(columns={"cost": "price"}), {"target": "price"}, ["target is 'price'"]),
+        (LONGER.assign(height=LONGER.noise**2), {}, ["needs columns"]),
     ],
 )
-def test_a_mishap_is_held_back_and_named(client, name, train, second, options, named):
+def test_a_version_is_held_back_by_the_measurement_that_failed(
+    client, name, train, second, options, said
+):
     train(FIRST)
     held = train(second, **options)
     assert (held["live"], codes(held)[-1]) == (False, "not_promoted")
-    assert named in held["held_back"]
+    assert all(words in held["held_back"] for words in said), held["held_back"]
     assert held["held_back"] in held["warnings"][-1]["message"]
     assert ok(client.get(f"/models/{name}?version=2"))["held_back"] == held["held_back"]
     assert predict(client, name, ROW)["version"] == 1
 
 
-def test_rows_whose_labels_have_yet_to_arrive_are_held_back(train):
-    train(first := labelled("no", "yes"), positive="yes")
-    held = train(pd.concat([first, table(300, seed=1).assign(cost="no")]), positive="yes")
-    assert "share of 'yes' there is 0," in held["held_back"]
+@pytest.mark.parametrize(
+    "second",
+    [
+        labelled("yes", "no"),
+        pd.concat([labelled("no", "yes"), table(300, seed=1).assign(cost="no")]),
+    ],
+    ids=["swapped", "not in yet"],
+)
+def test_wrong_labels_are_held_back(train, second):
+    train(labelled("no", "yes"))
+    assert not train(second)["live"]
+
+
+def dated(days, seed=0):
+    """Ten rows a day, of a cost that creeps up, from customers who come and go."""
+    rows, day = table(10 * days, seed), np.arange(10 * days) // 10
+    who = day + np.random.default_rng(seed).integers(0, 10, len(day))
+    own = np.random.default_rng(1).normal(0, 15, 999)[who]
+    when = np.datetime64("2024-01-01") + day.astype("m8[D]")
+    return rows.assign(day=when, who=[f"c{k}" for k in who], cost=rows.cost + day / 10 + own)
+
+
+def test_a_slow_change_goes_live_night_after_night(train):
+    rows = dated(220)
+    replies = [train(rows[start : start + 1600], seed=start) for start in range(0, 600, 100)]
+    assert [reply["held_back"] for reply in replies] == [None] * 6
+    assert [reply["comparison"]["rows"] for reply in replies[1:]] == [100] * 5
 
 
 def test_free_text_is_read_or_left_out_as_before_unless_promoted(train):
@@ -119,19 +148,14 @@ def test_rows_that_repeat_by_chance_are_no_copies(train):
     assert train(coarse(3000), task="regression")["live"]
 
 
-def test_one_new_row_gives_no_verdict(train):
-    train(FIRST, preset="textbook", network='{"epochs": 60}')
-    outlier = table(1, seed=3).eval("cost = cost + 500")
-    reply = train(pd.concat([FIRST, outlier]), preset="textbook", network='{"epochs": 30}')
-    assert (reply["live"], reply["comparison"]["rows"]) == (True, 1)
-
-
-def test_rows_that_the_live_version_learnt_do_not_flatter_it(train):
-    noisy = FIRST.assign(cost=FIRST.cost + np.random.default_rng(0).normal(0, 30, len(FIRST)))
-    first = train(noisy, preset="balanced")
-    comparison = train(noisy, preset="balanced", seed=1)["comparison"]
-    assert comparison["rows"] == len(noisy)
-    assert comparison["live"]["rmse"] == pytest.approx(first["metrics"]["rmse"])
+def test_the_comparison_is_on_rows_that_neither_learnt_or_is_left_out(train):
+    options = {"preset": "balanced", "promote": False}
+    train(FIRST, preset="balanced")
+    comparison = train(LONGER, **options)["comparison"]
+    assert 250 < comparison["rows"] <= 300
+    assert comparison["live"]["rmse"] == pytest.approx(comparison["new"]["rmse"], rel=0.15)
+    for unfair in FIRST.eval("cost = -cost"), LONGER.drop(columns="age"), LONGER[:610]:
+        assert train(unfair, **options)["comparison"] is None
 
 
 def test_another_unit_or_other_labels_are_held_back(train):
@@ -167,7 +191,7 @@ def test_unnamed_columns_that_changed_places_are_held_back(client, name):
         return ok(client.post("/train", json={"name": name, "preset": "fast"} | rows))
 
     train(["weight", "age", "noise"])
-    assert "another order: 'x0', 'x1'" in train(["age", "weight", "noise"])["held_back"]
+    assert "drifted most: 'x" in train(["age", "weight", "noise"])["held_back"]
     assert "2 unnamed columns in place of 3" in train(["weight", "age"])["held_back"]
 
 
@@ -187,20 +211,36 @@ def test_a_column_that_comes_back_is_used_and_need_not_be_sent(client, name, tra
         assert predict(client, name, rows)["predictions"] == [pytest.approx(175, abs=15)]
 
 
-def test_a_useless_live_version_protects_nothing(train):
-    assert not train(FIRST.drop(columns="cost"), target="noise")["beats_baseline"]
+def test_a_useless_live_version_is_replaced_only_by_one_that_means_the_same(train):
+    assert not train(shuffled_at_the_end(FIRST, 600))["beats_baseline"]
+    assert not train(labelled("no", "yes"))["live"]
     assert train(FIRST)["live"]
 
 
-def test_of_two_trainings_at_once_the_later_meets_the_earlier(train):
-    with ThreadPoolExecutor() as pool:
-        replies = list(pool.map(train, [FIRST, labelled("no", "yes")]))
-    assert sorted(reply["held_back"] is None for reply in replies) == [False, True]
+def test_of_two_trainings_at_once_the_earlier_never_replaces_the_later(start):
+    client = start(max_jobs=2).client
+    request = {"name": "m", "X": FIRST.to_dict("records"), "target": "cost", "promote": True}
+    slow = {"preset": "textbook", "network": {"epochs": 10**6}, "time_limit": 3, "wait": False}
+    earlier = ok(client.post("/train", json=request | slow))
+    later = ok(client.post("/train", json=request | {"preset": "fast"}))
+    result = job_when(client, earlier, "succeeded")["result"]
+    assert (later["version"], result["live"]) == (1, False)
+    assert "submitted later" in result["held_back"]
+
+
+def test_after_a_rollback_versions_wait_until_one_is_promoted(client, name, train):
+    for _ in range(2):
+        train(FIRST)
+    ok(client.put(f"/models/{name}/live", json={"version": 1}))
+    for _ in range(2):
+        assert "rollback to version 1" in train(FIRST)["held_back"]
+    ok(client.put(f"/models/{name}/live", json={"version": 4}))
+    assert train(FIRST)["live"]
 
 
 def test_the_history_tells_what_went_live_and_why(client, name, train):
     train(FIRST, note="commit 1f3a")
-    staged = train(FIRST[:100], promote=False)
+    staged = train(FIRST.eval("cost = -cost"), promote=False)
     assert "not_promoted" not in codes(staged)
     assert staged["held_back"]
     train(LONGER)
@@ -229,5 +269,5 @@ def test_a_live_version_of_format_1_is_protected_too(client, name):
     request = {"name": name, "X": rows, "y": y.tolist(), "preset": "fast"}
     worse = ok(client.post("/train", json=request | {"network": {"epochs": 2}}))
     assert "worse than the live version" in worse["held_back"]
-    assert worse["comparison"]["live"]["measured_on"] == "training"
+    assert worse["comparison"] is None
     assert ok(client.post("/train", json=request))["live"]
