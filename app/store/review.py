@@ -19,6 +19,7 @@ from core.remembering.drift import column_drift
 # As shares of the live version's gain over the baseline, beyond what chance explains:
 MOST_LOSS = 0.1
 MOST_DISAGREEMENT = 0.07
+SAMPLING = 10  # over the number of rows: what models of two small samples differ by
 NAMED_COLUMNS = 3
 
 
@@ -110,6 +111,7 @@ def _more_loss(result: Contest) -> str | None:
 def _other_answers(live: Trained, new: Trained, evidence: Evidence, recode: Recode) -> str | None:
     back = partial(succession.as_read_by, new.schema, live.schema)
     measured, by_chance = disagreement(live.model, new.model, evidence, recode, back)
+    by_chance += SAMPLING / live.description.rows
     if measured <= (most := MOST_DISAGREEMENT + by_chance + _ageing(live.description)):
         return None
     return (

@@ -114,7 +114,7 @@ def _distance(old: Array | Indices, new: Array | Indices) -> Array:
 
 def _expected(before: Histograms, now: Histograms) -> Array:
     """Training's counts, with as many moved to BEYOND as are there now, if that was foreseen."""
-    novel = np.minimum(before.novelty, _shares(now.counts[:, :GAPS])[:, BEYOND])
+    novel = np.minimum(before.novelty, _shares(now.counts[:, :GAPS])[:, -1])
     counts = before.counts.astype(float)
     moved = counts[:, :BEYOND] * novel[:, None]
     counts[:, :BEYOND] -= moved

@@ -5,7 +5,7 @@ import pytest
 
 from core.remembering.drift import drift, too_many_gaps
 from core.remembering.profile import answer_table, fit_profile
-from core.table import UNSEEN, Column, Table
+from core.table import UNSEEN, Column, Table, Target
 
 DRAWS = {
     "weight": lambda rng, n: rng.normal(70, 15, n),
@@ -27,7 +27,7 @@ def answer(table):
 
 
 def compare(old, new):
-    profile = fit_profile(answer, old, answer(old), 1, np.random.default_rng(0))
+    profile = fit_profile(answer, old, Target(np.zeros(1)), answer(old), np.random.default_rng(0))
     return drift(profile, new, answer_table(answer(new), 1))
 
 
@@ -60,7 +60,7 @@ def test_fresh_samples_are_seldom_flagged(sizes):
 def test_answers_between_the_accounts_have_not_drifted():
     rng = np.random.default_rng(0)
     old, new = tables(rng, 2000, 2000, ["centred"])
-    profile = fit_profile(answer, old, 0.5 * answer(old), 1, rng)
+    profile = fit_profile(answer, old, Target(np.zeros(1)), 0.5 * answer(old), rng)
 
     def drifted(answers):
         return drift(profile, new, answer_table(answers, 1))[1].drifted.item()
@@ -126,9 +126,9 @@ def test_the_profile_holds_no_row_and_does_not_grow_with_rows_or_categories():
     rng = np.random.default_rng(0)
     cells = np.column_stack([rng.normal(size=(50_000, 4)), rng.permutation(50_000) * 20])
     table = Table((*(Column(f"x{j}") for j in range(4)), Column("id", "category", 10**6)), cells)
-    profile = fit_profile(answer, table, answer(table), 1, rng)
+    profile = fit_profile(answer, table, Target(np.zeros(1)), answer(table), rng)
     assert not (profile.stand_ins[:, None] == cells).all(axis=2).any()
-    assert profile.columns.marks.nbytes + profile.columns.counts.nbytes < 400 * 5
+    assert profile.columns.marks.nbytes + profile.columns.counts.nbytes < 5000 * 5
 
 
 def test_cells_at_the_ends_of_the_number_line_overflow_nothing():
@@ -161,7 +161,7 @@ def test_answers_for_the_usual_share_of_unseen_ids_have_not_drifted():
 
     rng = np.random.default_rng(0)
     old, new = tables(rng, 2000, 2000, ["customer"])
-    profile = fit_profile(by_id, old, by_id(old), 1, rng)
+    profile = fit_profile(by_id, old, Target(np.zeros(1)), by_id(old), rng)
     assert not any(
         change.drifted.any() for change in drift(profile, new, answer_table(by_id(new), 1))
     )

@@ -47,13 +47,6 @@ function rivalry(model) {
     ["This version", own],
     ["The one then live", live],
   ];
-  // Unless it held the version back, a difference may be mere chance, and is not marked.
-  const isFair = live.measured_on !== "training";
-  return [
-    scoreTable(`On the same ${count(rows, "row")}`, model, rivals, {
-      markBest: isFair && Boolean(model.held_back),
-    }),
-    !isFair &&
-      html("p.muted", "The other version may have learnt from these rows, which flatters it."),
-  ];
+  // Neither is marked as the better: a version that learnt wrong labels wins on those labels.
+  return scoreTable(`On the same ${count(rows, "row")}, new to both`, model, rivals);
 }

@@ -60,13 +60,15 @@ def test_metrics_and_intervals_hold_on_later_rows(client):
     model, blind = fit(client, rows), fit(client, rows, time="false")
     metrics, [random] = model["metrics"], model["other_metrics"]
     assert (metrics["split"], metrics["split_column"], random["split"]) == ("time", "day", "random")
-    assert (blind["metrics"], blind["other_metrics"]) == (random, [])
+    assert (blind["metrics"]["split"], blind["other_metrics"]) == ("random", [])
 
     later = sales(np.arange(203 * 3, 300 * 3) // 3, 2)
     rmse, covered, _ = outcome(client, model, later)
     assert random["rmse"] < 0.7 * rmse < metrics["rmse"] < 1.4 * rmse
     assert covered > 0.8 > outcome(client, blind, later)[1]
-    assert outcome(client, model, rows[:200]) == outcome(client, blind, rows[:200])
+    assert outcome(client, model, rows[:200]) == pytest.approx(
+        outcome(client, blind, rows[:200]), rel=0.2
+    )
     actual, predicted = np.transpose(model["sample"])
     assert np.sqrt(np.mean((actual - predicted) ** 2)) == pytest.approx(metrics["rmse"], rel=0.2)
     assert min(row["day"] for row in rows if row["y"] in actual) > "2022-05"

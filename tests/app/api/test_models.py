@@ -60,7 +60,7 @@ def test_a_first_version_can_be_held_back(client, name):
     [
         ({"task": "regression", "network": {"learning_rate": 0.05}}, "regression"),
         ({"columns": ["x0", "other"]}, "other"),
-        ({"X": [[0], [1]] * 30, "y": [0, 0, 1, 1] * 15}, "baseline"),
+        ({"X": [[0], [1]] * 30, "y": [0, 0, 1, 1] * 15}, "unnamed columns"),
     ],
 )
 def test_a_version_that_would_break_callers_goes_live_only_when_told(client, name, change, reason):

@@ -205,7 +205,8 @@ def test_the_live_classes_and_its_positive_are_adopted(client, name, train):
 
 def test_a_column_that_comes_back_is_used_and_need_not_be_sent(client, name, train):
     train(FIRST.assign(weight=None))
-    assert train(FIRST)["live"]
+    assert FAR in train(FIRST)["held_back"]
+    ok(client.put(f"/models/{name}/live", json={"version": 2}))
     assert predict(client, name, ROW)["predictions"] == [pytest.approx(195, abs=8)]
     for rows in ({"age": 30, "plan": "gold", "noise": 0}, [[30, "gold", 0]]):
         assert predict(client, name, rows)["predictions"] == [pytest.approx(175, abs=15)]
@@ -218,7 +219,7 @@ def test_a_useless_live_version_is_replaced_only_by_one_that_means_the_same(trai
 
 
 def test_of_two_trainings_at_once_the_earlier_never_replaces_the_later(start):
-    client = start(max_jobs=2).client
+    client = start(max_running_jobs=2).client
     request = {"name": "m", "X": FIRST.to_dict("records"), "target": "cost", "promote": True}
     slow = {"preset": "textbook", "network": {"epochs": 10**6}, "time_limit": 3, "wait": False}
     earlier = ok(client.post("/train", json=request | slow))
