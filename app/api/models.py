@@ -153,7 +153,7 @@ async def import_(name: ModelName, request: Request, service: Services) -> Versi
     with closing(await body.receive(request, service.settings, "max_train_bytes")) as payload:
         promote = validate(ImportOptions, payload.query).promote
         trained = await service.helpers.run(transfer.inspect, payload)
-        candidate = Candidate(await asyncio.to_thread(payload.read), trained, time.time())
+        candidate = Candidate(await asyncio.to_thread(payload.read), trained, submitted=time.time())
     registry = service.registry
     number = await asyncio.to_thread(registry.reserve, name)
     version = await asyncio.to_thread(registry.publish, name, number, candidate, promote)

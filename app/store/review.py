@@ -28,8 +28,8 @@ class Candidate(NamedTuple):
 
     file: bytes
     trained: Trained
-    submitted: float  # in seconds since 1970
     evidence: Evidence | None = None
+    submitted: float = 0  # in seconds since 1970
 
 
 class Comparison(BaseModel):

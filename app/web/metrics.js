@@ -68,14 +68,12 @@ const METRICS = {
       key: "mae",
       label: "MAE",
       write: amount,
-      lowerIsBetter: true,
       meaning: "How far an answer is from the truth, on average.",
     },
     {
       key: "rmse",
       label: "RMSE",
       write: amount,
-      lowerIsBetter: true,
       meaning: "How far an answer is from the truth, with large misses counting more.",
     },
   ],
@@ -92,7 +90,6 @@ const LOG_LOSS = {
   key: "log_loss",
   label: "Log loss",
   write: decimals,
-  lowerIsBetter: true,
   meaning: "How far its probabilities are from the truth: 0 is perfect.",
 };
 

@@ -72,7 +72,7 @@ def train(
     description = _describe(dataset, model, result, options, time.monotonic() - started)
     trained = Trained(dataset.schema, model, description)
     evidence = gather(dataset.table, dataset.target, result.held_out, result.replayed, since)
-    candidate = Candidate(modelfile.encode(trained), trained, time.time(), evidence)
+    candidate = Candidate(modelfile.encode(trained), trained, evidence)
     if test is None:
         return Outcome(candidate, {}, [])
     plain = plain_fields(trained)

@@ -91,8 +91,8 @@ def _as_code(levels: Levels, residuals: Array) -> float:
 
 def _holidays(column: int, seconds: Array, residuals: Array) -> Iterator[Id]:
     """Days are judged, not rows: what the rows of one day share need not return next year."""
-    days = Levels.of(np.floor(seconds / DAY))
-    if len(days.keys):
+    days = Levels.of(np.floor(seconds / DAY).clip(-1e9, 1e9))
+    if len(days.keys) >= FEWEST_CODES:
         daily = days.means(residuals)
         for row in HOLIDAYS if np.ptp(days.keys) >= TWO_YEARS else PAYDAYS:
             share, z = _between(Levels.of(read_calendar(row, DAY * days.keys)), daily)

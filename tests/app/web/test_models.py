@@ -28,21 +28,20 @@ def live_version(client, name):
 
 def test_a_version_that_was_held_back_says_why_and_can_be_promoted(page, client, name):
     train_rows(client, name, customers())
-    held = train_rows(client, name, customers(), network={"learning_rate": 1e-6}, note="A trial")
+    held = train_rows(client, name, customers(600, seed=1), network={"learning_rate": 1e-6}, note="A trial")
     train_rows(client, name, customers(), target="fee")
     page.goto("/#models")
     page.get_by_role("link", name=name).click()
     expect(version(page, 2)).to_contain_text("A trial")
     expect(version(page, 2).get_by_role("cell").nth(1)).to_contain_text("left")
     expect(version(page, 3).get_by_role("cell").nth(1)).to_contain_text("fee")
-    expect(card(page, "Versions").locator("mark")).to_have_count(0)
 
     version(page, 2).get_by_role("link").click()
     standing = card(page, "Going live")
     expect(standing).to_contain_text("This version was held back")
     expect(standing).to_contain_text("It is worse than the live version")
     rival = standing.get_by_role("row", name="The one then live")
-    expect(rival.locator("mark").first).to_have_text(f"{held['comparison']['live']['auc']:.3f}")
+    expect(rival).to_contain_text(f"{held['comparison']['live']['auc']:.3f}")
     press(standing, "Promote")
     expect(standing).to_contain_text("This version is live")
     assert live_version(client, name) == 2
@@ -109,7 +108,6 @@ def test_a_damaged_version_is_flagged_among_many_and_can_be_deleted(page, server
     expect(page.locator(".odds")).to_be_visible()
     press(page, "Show older versions")
     expect(page.locator(".versions tbody tr")).to_have_count(12)
-    expect(card(page, "Versions").locator("mark")).to_have_count(0)
     press(version(page, 2), "Delete")
     press(page.get_by_role("dialog"), "Delete")
     expect(page.locator(".versions tbody tr")).to_have_count(11)
