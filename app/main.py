@@ -48,6 +48,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     add_docs(app)
 
     access, lanes = Access(settings), [predict.LANE, v2.LANE]
+    app.state.access = access
     app.state.express = Express(app, lanes, access, service, _refuse_unknown_query)
     app.add_middleware(ExpressMiddleware, express=app.state.express)
     app.add_middleware(Gateway, access=access, request_log=service.request_log)

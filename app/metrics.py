@@ -35,6 +35,13 @@ JOBS_QUEUED = prometheus.Gauge(
     "moonfit_jobs_queued", "Jobs in the queue.", multiprocess_mode="livesum"
 )
 
+STARTED = prometheus.Gauge(
+    "moonfit_start_time_seconds", "When the counts began.", multiprocess_mode="min"
+)
+STARTED.set_to_current_time()
+for _status in ("succeeded", "failed", "cancelled"):
+    JOBS.labels(_status)  # from 0, or the first of each would be no increase
+
 _named_models: set[str] = set()
 
 

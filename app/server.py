@@ -1,7 +1,9 @@
 """Running the application under Uvicorn, in a process tuned for it."""
 
 import gc
+import logging
 import os
+import re
 import resource
 import signal
 import sys
@@ -41,6 +43,8 @@ def serve(**flags: object) -> None:
     # Uvicorn raises the signal again once it has stopped; being asked to stop is no failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     app = create_app(settings)  # fails here, in one line, on a store that cannot be used
+    if (key := app.state.access.generated_key) and sys.stderr.isatty():
+        logging.getLogger("uvicorn.error").addFilter(partial(_show_page, key))
     with ExitStack() as cleanup:
         if settings.workers > 1:
             folder = tempfile.TemporaryDirectory(prefix="moonfit-metrics-")
@@ -70,6 +74,14 @@ def create_worker_app() -> object:
     die_with_parent()
     logs.configure()
     return _tuned_for(create_app())
+
+
+def _show_page(key: str, record: logging.LogRecord) -> bool:
+    """Once Uvicorn has its port, print an address that lets the page in. No log gets the key."""
+    if found := re.search(r"running on (http://\S+)", record.getMessage()):
+        address = re.sub(r"//(0\.0\.0\.0|\[::\]):", "//localhost:", found[1])
+        print(f"Key: {key}\nOpen {address}/#key={key}", file=sys.stderr)
+    return True
 
 
 def _settings() -> Settings:

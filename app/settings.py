@@ -1,10 +1,6 @@
 """Every setting, read from `MOONFIT_*` variables."""
 
-import math
-import os
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_dir
@@ -19,21 +15,11 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.limits import MIB, Limits
+from app.machine import usable_cores, usable_memory
 
 ROOT_PATH = r"^(/[A-Za-z0-9_.~-]+)*/?$"
-CGROUP = Path("/sys/fs/cgroup")
-CPU_QUOTA_FILES = [["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]]  # v2, v1
-
-
-def usable_cores() -> int:
-    """The cores this process may run on, or its container's CPU quota if that is less."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    for files in CPU_QUOTA_FILES:
-        with suppress(OSError, ValueError):  # no such controller, or a quota of "max"
-            quota, period = map(int, " ".join((CGROUP / f).read_text() for f in files).split())
-            if quota > 0:
-                return min(cores or 1, math.ceil(quota / period))
-    return cores or 1
+# Of the memory, for all server processes together. The rest is for themselves and their replies.
+WORKERS_SHARE, CACHE_SHARE = 0.7, 0.15
 
 
 def _split(value: object) -> object:
@@ -61,9 +47,10 @@ class Settings(BaseSettings, Limits):
     dask_address: str | None = None
     dask_wait: PositiveInt = 20
 
-    cache_bytes: PositiveInt = 256 * MIB
+    cache_bytes: PositiveInt | None = None
+    max_reply_bytes: PositiveInt = 2048 * MIB
     body_timeout: PositiveFloat = 10
-    reply_timeout: PositiveFloat = 30
+    reply_timeout: PositiveFloat = 120
     keep_alive: PositiveFloat = 620  # Google's load balancer, the most patient, keeps 600
     max_connections: PositiveInt = 2048
     root_path: str = Field("", pattern=ROOT_PATH)
@@ -73,6 +60,19 @@ class Settings(BaseSettings, Limits):
     def job_slots(self) -> int:
         # Never fewer than two, so that a short training passes a long one.
         return self.max_running_jobs or max(2, self.cores // self.workers)
+
+    @property
+    def room_for_workers(self) -> int:
+        return int(WORKERS_SHARE * usable_memory() / self.workers)
+
+    @property
+    def room_for_models(self) -> int:
+        return self.cache_bytes or int(CACHE_SHARE * usable_memory() / self.workers)
+
+    @property
+    def has_peers(self) -> bool:
+        """Whether other processes are known to serve from the same store."""
+        return self.workers > 1 or "://" in self.store
 
     @cached_property
     def limits(self) -> Limits:

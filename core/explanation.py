@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.model import Model, Prediction, predict
+from core.model import Model, Prediction, predict, with_texts_read
 from core.remembering.profile import mean_of
 from core.table import Array, Indices, Table
 
@@ -29,6 +29,7 @@ def explain(model: Model, table: Table, prediction: Prediction) -> Explanation:
         raise ValueError("Only a model with a profile explains.")
     stand_ins, positive = model.profile.stand_ins, model.profile.positive
     rows, columns = table.values.shape
+    model = with_texts_read(model, table)
     rng = np.random.default_rng(0)  # every row takes the same walks, whatever its batch
     orders = rng.permuted(np.tile(np.arange(columns), (len(stand_ins), 1)), axis=1)
     starts, orders = np.vstack([stand_ins, stand_ins]), np.vstack([orders, orders[:, ::-1]])
@@ -51,7 +52,7 @@ def what_if(model: Model, table: Table, column: int, values: Array) -> Array:
 
     Their mean over the rows is the partial dependence on that column.
     """
-    trial = replace(table, values=table.values.copy())
+    model, trial = with_texts_read(model, table), replace(table, values=table.values.copy())
     answers = []
     for value in values:
         trial.values[:, column] = value

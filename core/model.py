@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from core.calibration import Errors
 from core.inputs.encoding import Encoding, encode, standardise, within_range
+from core.inputs.lookups import for_texts
 from core.network import Network, outputs
 from core.objectives import Objective
 from core.recipe import Activation
@@ -19,7 +20,7 @@ from core.table import LARGEST, Array, Column, Indices, Mask, Table
 CHUNK_SIGNALS = 2**18  # rows are answered in chunks that stay in the processor's cache
 BUFFER = 128  # NumPy first copies what it broadcasts along fewer rows than its buffer holds
 LARGEST_SUM = 1e30
-TEXT_COST = 1_000_000  # reading a text takes about as long as so many multiply-adds
+TEXT_COST, CHARACTER_COST = 200_000, 10_000  # reading takes as long as so many multiply-adds
 
 
 class Horizon(NamedTuple):
@@ -127,10 +128,23 @@ def members(model: Model) -> list[Model]:
     return [replace(model, network=Network(own(weights, k), own(biases, k))) for k in range(count)]
 
 
+def with_texts_read(model: Model, table: Table) -> Model:
+    """Return a model with this table's texts already tokenised, for repeated predictions."""
+    lookups = (for_texts(k, table.values[:, k.column], table.texts) for k in model.encoding.lookups)
+    model = replace(model, encoding=replace(model.encoding, lookups=tuple(lookups)))
+    if not model.newcomers:
+        return model
+    theirs = with_texts_read(model.newcomers.model, table)
+    return replace(model, newcomers=model.newcomers._replace(model=theirs))
+
+
 def cost(model: Model) -> int:
-    """Return the multiply-adds that one row takes."""
-    texts = sum(lookup.characters > 0 for lookup in model.encoding.lookups)
-    return sum(W.size for W in model.network.weights) + TEXT_COST * texts
+    """Return the multiply-adds that one row takes, apart from reading its texts."""
+    return sum(W.size for W in model.network.weights)
+
+
+def text_cost(table: Table) -> int:
+    return sum(TEXT_COST + CHARACTER_COST * len(text) for text in table.texts)
 
 
 def sums(model: Model, table: Table) -> Array:

@@ -2,17 +2,32 @@
 groups:
   - name: moonfit
     rules:
-      # `increase` misses the first count of a series, which for a nightly batch is the only one.
+      # `increase` misses the first count of a series, which for a nightly batch is the only one. So
+      # the whole count stands if the service started within the hour, or if a scrape of an hour ago
+      # lacked the series. Where there was no such scrape, nothing shows that a series is new.
+      - record: instance:moonfit_started:within1h
+        expr: moonfit_start_time_seconds > time() - 3600
+      - record: instance:moonfit_unscraped:offset1h
+        expr: moonfit_start_time_seconds unless moonfit_start_time_seconds offset 1h
+
       - record: model:moonfit_rows:increase1h
         expr: >
           sum by (job, model) (
-            (moonfit_model_rows_total unless moonfit_model_rows_total offset 1h)
+            (moonfit_model_rows_total and on (job, instance) instance:moonfit_started:within1h)
+            or (
+              moonfit_model_rows_total unless moonfit_model_rows_total offset 1h
+              unless on (job, instance) instance:moonfit_unscraped:offset1h
+            )
             or increase(moonfit_model_rows_total[1h])
           )
       - record: model_code:moonfit_warned_rows:increase1h
         expr: >
           sum by (job, model, code) (
-            (moonfit_model_warned_rows_total unless moonfit_model_warned_rows_total offset 1h)
+            (moonfit_model_warned_rows_total and on (job, instance) instance:moonfit_started:within1h)
+            or (
+              moonfit_model_warned_rows_total unless moonfit_model_warned_rows_total offset 1h
+              unless on (job, instance) instance:moonfit_unscraped:offset1h
+            )
             or increase(moonfit_model_warned_rows_total[1h])
           )
       - record: model_code:moonfit_warned_rows:share1h
@@ -53,8 +68,11 @@ groups:
       - alert: MoonfitTrainingFailed
         expr: >
           sum by (job) (
-            (moonfit_jobs_total{status="failed"} unless moonfit_jobs_total offset 1h)
-            or increase(moonfit_jobs_total{status="failed"}[1h])
+            increase(moonfit_jobs_total{status="failed"}[1h]) > 0
+            or (
+              moonfit_jobs_total{status="failed"}
+              and on (job, instance) instance:moonfit_started:within1h
+            )
           ) > 0
         labels:
           severity: warning

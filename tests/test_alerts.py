@@ -16,6 +16,8 @@ UNSEEN = 'moonfit_model_warned_rows_total{job="j", model="churn", code="unseen_c
 ANSWERED = 'moonfit_requests_total{job="j", status="200"}'
 FAULTS = 'moonfit_requests_total{job="j", status="503"}'
 FAILED = 'moonfit_jobs_total{job="j", status="failed"}'
+STARTED = 'moonfit_start_time_seconds{job="j"}'
+LONG_AGO = "-100000x2000"
 
 # Each series has a value a minute, in promtool's notation. All is judged at the given minute.
 STORIES = {
@@ -30,7 +32,27 @@ STORIES = {
     "too few rows to say": ({ROWS: "_x180 3x20", GAPS: "_x180 3x20"}, 200, None),
     "new categories": ({ROWS: "0+50x200", UNSEEN: "0+25x200"}, 200, "MoonfitUnfamiliarRows"),
     "silence": ({ROWS: "0+50x1000 50000x1000"}, 2000, "MoonfitModelGoesQuiet"),
-    "a failed training": ({FAILED: "_x190 1x10"}, 200, "MoonfitTrainingFailed"),
+    "a failed training": ({FAILED: "0x190 1x10"}, 200, "MoonfitTrainingFailed"),
+    "one scrape missed an hour ago": (
+        {FAILED: "3x139 stale 3x60", STARTED: "-100000x139 stale -100000x60"},
+        200,
+        None,
+    ),
+    "Prometheus was down an hour ago": (
+        {
+            ROWS: "1000x100 _x60 1000x40",
+            GAPS: "900x100 _x60 900x40",
+            FAILED: "3x100 _x60 3x40",
+            STARTED: "-100000x100 _x60 -100000x40",
+        },
+        200,
+        None,
+    ),
+    "a failure before the first scrape after a restart": (
+        {FAILED: "1x190 1x10", STARTED: "-100000x190 11400x10"},
+        200,
+        "MoonfitTrainingFailed",
+    ),
     "faults": ({ANSWERED: "0+100x200", FAULTS: "0+5x200"}, 200, "MoonfitServerErrors"),
 }
 
@@ -39,6 +61,7 @@ STORIES = {
 @pytest.mark.parametrize("story", STORIES)
 def test_each_alert_fires_when_it_should_and_alone(story, tmp_path):
     series, minute, alert = STORIES[story]
+    series = {STARTED: LONG_AGO} | series
     firing = {
         "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
         "eval_time": f"{minute}m",

@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import secrets
-import sys
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from app.store.folder import Folder
 
 log = logging.getLogger(__name__)
 
+PUBLIC = "moonfit.public"
 KEY_FILE = "api-key"
 OPEN_PATH = re.compile(r"/|/(v2/)?health(/.*)?|/docs(/.*)?|/openapi\.json|/static(-docs)?/.*")
 PREDICT_PATH = re.compile(r"/predict|/v2(/.*)?")
@@ -28,24 +28,31 @@ PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"via", b"x-real-ip")
 
 
 class Access:
+    generated_key: str | None = None
+
     def __init__(self, settings: Settings) -> None:
         self._enabled = settings.auth == "on"
         self._trusts_owner = settings.api_key is None
         self._predict_key = (
             settings.predict_key and settings.predict_key.get_secret_value().encode()
         )
+        self._predict_key_is_public = bool(settings.cors_origins)  # a page shows it to anyone
         if settings.api_key:
             self._key = settings.api_key.get_secret_value().encode()
             self._where = "the MOONFIT_API_KEY that the service was started with"
         elif self._enabled:
             self._key = _generated_key(settings.store)
+            self.generated_key = self._key.decode()
             self._where = (
                 f"in the file `{KEY_FILE}` whose path the service logs at start-up; "
                 "or start the service with MOONFIT_API_KEY set"
             )
 
     def check(self, scope: Scope, path: str, headers: dict[bytes, bytes]) -> None:
-        """A request that shows a key has that key's rights and no more, wherever it is from."""
+        """A request that shows a key has that key's rights and no more, wherever it is from.
+
+        One that shows a public key is marked as `PUBLIC` in its scope.
+        """
         if not self._enabled:
             return
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
@@ -61,6 +68,7 @@ class Access:
             )
         if not PREDICT_PATH.fullmatch(path):
             raise Forbidden("predict_only", "This key can only predict. Use the main key.")
+        scope[PUBLIC] = self._predict_key_is_public
 
 
 def _is_direct(scope: Scope, headers: dict[bytes, bytes]) -> bool:
@@ -97,6 +105,4 @@ def _generated_key(store: str) -> bytes:
     new = secrets.token_urlsafe(32).encode() + b"\n"
     key = folder.update(KEY_FILE, lambda old: old if old and old.strip() else new).strip()
     log.info("Other users and machines need the key in %s", folder.root / KEY_FILE)
-    if sys.stderr.isatty():
-        print(f"Key: {key.decode()}", file=sys.stderr)
     return key

@@ -1,18 +1,16 @@
 """Where a question is answered, which the cost of the request and of its answer decide."""
 
 import asyncio
-import threading
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from fastapi import Request, Response
-from fastapi.responses import StreamingResponse
-from starlette.types import Receive, Scope, Send
 
 from app.api import body
 from app.api.request_log import RequestLog
+from app.api.spool import Spool, SpooledBody
 from app.errors import Problem
 from app.jobs.pool import Pool
 from app.limits import Limits
@@ -24,6 +22,7 @@ from app.work.payload import Payload
 from app.work.predicting import Question, Rows
 from app.work.replies import Reply
 from core import Table
+from core.model import text_cost
 
 Kind = Callable[..., Question[Any]]
 Outcome = Reply | Problem | None  # None for a request that must go to a worker
@@ -35,7 +34,6 @@ PAST_INLINE_LIMITS = ("too_many_cells", "body_too_large")
 INLINE_WORK = 5e8  # multiply-adds; more take many milliseconds, and get a thread
 FEWEST_PASSES = 32  # fewer take as long, as they wait for the weights to come from memory
 THREAD_PASSES = 1024  # about what it costs to hand a model to a worker
-PIECES_AHEAD = 2  # of the client; then the worker waits
 
 
 class Asked:
@@ -52,7 +50,10 @@ class Asked:
 
 
 class Answerer:
-    def __init__(self, models: ModelCache, helpers: Pool, log: RequestLog, limits: Limits) -> None:
+    def __init__(
+        self, models: ModelCache, helpers: Pool, log: RequestLog, limits: Limits, spool: Spool
+    ) -> None:
+        self._spool = spool
         self._models, self._helpers, self._log, self._limits = models, helpers, log, limits
         lowered = {key: min(most, getattr(limits, key)) for key, most in INLINE_LIMITS.items()}
         self._inline_limits = limits.model_copy(update=lowered)
@@ -66,16 +67,22 @@ class Answerer:
             raise reply
         if reply is None:
             payload.forget()
-            loaded = await self._models.get(asked.model, asked.version)
-            question, arguments = asked.question(loaded), (loaded, *asked.arguments)
-            sent = _sent_by(self._helpers, payload, asked.kind, arguments, self._limits)
-            reply, height = await body.while_connected(request, anext(sent))
-            if question.predicts:
-                self._log.add_prediction(question.name, height, reply.warnings)
-            if not isinstance(reply.body, bytes):
-                return _Streamed(sent, 200, reply.headers, reply.media_type)
-            await anext(sent, None)  # lets the task end, so that its worker is kept
+            return await body.while_connected(request, self._in_a_worker(payload, asked))
         return Response(reply.body, 200, reply.headers, reply.media_type)
+
+    async def _in_a_worker(self, payload: Payload, asked: Asked) -> Response:
+        loaded = await self._models.get(asked.model, asked.version)
+        question, spooled = asked.question(loaded), SpooledBody(self._spool)
+        task = asked.kind, (loaded, *asked.arguments), self._limits
+        with ExitStack() as on_failure:
+            on_failure.callback(spooled.close)
+            reply, height = await self._helpers.run(
+                predicting.answer, payload, *task, report=spooled.write
+            )
+            on_failure.pop_all()
+        if question.predicts:
+            self._log.add_prediction(question.name, height, reply.warnings)
+        return spooled.response(reply.headers, reply.media_type)
 
     def at_once(self, asked: Asked, payloads: Sequence[Payload]) -> list[Outcome] | None:
         """Answer requests with one prediction, unless it must wait for the store or a thread."""
@@ -109,7 +116,7 @@ class _Reading:
         self._outcomes: list[Outcome] = [None] * len(payloads)
         self._accepted: dict[int, Rows] = {}
         self._tables: list[Table] = []
-        most_passes, passes = max(THREAD_PASSES, INLINE_WORK // question.cost), 0
+        most_passes, passes, reading = max(THREAD_PASSES, INLINE_WORK // question.cost), 0, 0
         most_rows = min(question.rows_in_a_piece, most_passes // question.passes)
         for place, payload in enumerate(payloads):
             try:
@@ -121,7 +128,8 @@ class _Reading:
                 self._accepted[place] = rows
                 self._tables.append(rows.table)
                 passes += rows.sheet.height * question.passes
-        self.needs_a_thread = max(passes, FEWEST_PASSES) * question.cost > INLINE_WORK
+                reading += text_cost(rows.table) if rows.table.texts else 0
+        self.needs_a_thread = max(passes, FEWEST_PASSES) * question.cost + reading > INLINE_WORK
 
     def predict(self) -> list[Answers]:
         model, outputs = self._question.trained.model, self._question.outputs
@@ -136,34 +144,3 @@ class _Reading:
                 if question.predicts:
                     log.add_prediction(question.name, rows.height, reply.warnings)
         return self._outcomes
-
-
-class _Streamed(StreamingResponse):
-    body_iterator: AsyncGenerator[bytes]
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self.body_iterator):  # a client that leaves frees the worker at once
-            await super().__call__(scope, receive, send)
-
-
-async def _sent_by(helpers: Pool, payload: Payload, *arguments: Any) -> AsyncGenerator[Any]:
-    """What `predicting.answer` sends from a worker, no faster than it is taken from here."""
-    loop, room = asyncio.get_running_loop(), threading.Semaphore(PIECES_AHEAD)
-    arrived = asyncio.Queue[Any]()
-
-    def pass_on(message: Any) -> None:
-        room.acquire()
-        if work.cancelling():
-            raise EOFError
-        loop.call_soon_threadsafe(arrived.put_nowait, message)
-
-    work = asyncio.create_task(helpers.run(predicting.answer, payload, *arguments, report=pass_on))
-    work.add_done_callback(arrived.put_nowait)
-    try:
-        while (message := await arrived.get()) is not work:
-            room.release()
-            yield message
-        work.result()
-    finally:
-        work.cancel()
-        room.release()

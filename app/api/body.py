@@ -17,7 +17,7 @@ from starlette.types import Scope
 from app.errors import BadInput, Stalled, TooLarge, Unavailable
 from app.limits import MIB
 from app.settings import Settings
-from app.work.payload import Payload
+from app.work.payload import MAX_OPTION_ITEMS, Payload
 from app.work.tensors import HEADER_LENGTH
 
 IN_MEMORY_BYTES = MIB
@@ -176,7 +176,9 @@ async def _upload(
 ) -> Payload:
     """A form's one file is the body, and its other fields count as the query."""
     try:
-        form = await _FormParser(request.headers, chunks, max_files=1).parse()
+        form = await _FormParser(
+            request.headers, chunks, max_files=1, max_fields=MAX_OPTION_ITEMS
+        ).parse()
     except MultiPartException as error:
         raise BadInput("invalid_form", f"The form cannot be read: {error.message}") from None
     files = [value for _, value in form.multi_items() if isinstance(value, UploadFile)]

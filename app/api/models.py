@@ -101,14 +101,14 @@ async def delete(
     service: Services,
     version: Annotated[VersionNumber | None, Query(description="By default, all.")] = None,
     keep_model: Annotated[
-        bool, Query(description="Refuse with 409 if the version is the live one or the last.")
-    ] = False,
+        bool | None, Query(description="Unless false, refuse a `version` that is the last.")
+    ] = None,
 ) -> None:
     """Delete a version, or the whole model along with its unfinished jobs."""
     if keep_model and not version:
         raise BadInput("invalid_option", "`keep_model` needs the `version` to delete.")
     await asyncio.to_thread(
-        deleting.delete, service.registry, service.ledger, name, version, keep_model
+        deleting.delete, service.registry, service.ledger, name, version, keep_model is not False
     )
     await service.models.index(name)
 
@@ -121,6 +121,7 @@ async def promote(name: ModelName, request: Request, service: Services) -> Versi
     with closing(await body.receive(request, service.settings, "max_predict_bytes")) as payload:
         version = (await service.options(payload, Promotion)).version
     await asyncio.to_thread(service.registry.promote, name, version)
+    await service.models.settle(name)
     return await describe(name, service, version)
 
 
@@ -157,5 +158,5 @@ async def import_(name: ModelName, request: Request, service: Services) -> Versi
     registry = service.registry
     number = await asyncio.to_thread(registry.reserve, name)
     version = await asyncio.to_thread(registry.publish, name, number, candidate, promote)
-    await service.models.index(name)
+    await service.models.settle(name)
     return version

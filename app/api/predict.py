@@ -6,6 +6,7 @@ from contextlib import closing
 from fastapi import APIRouter, Request, Response
 
 from app.api import body
+from app.api.access import PUBLIC
 from app.api.asking import Asked, Kind
 from app.api.documentation import FILE, EvaluateReply, PredictReply, takes_table
 from app.api.reports import DriftReply, EffectsReply
@@ -45,7 +46,8 @@ async def predict(request: Request) -> Response:
 
 
 def _asked(request: Request, options: PredictOptions) -> Asked:
-    return Asked(options.model, options.version, Predict, options, _media_type(request))
+    is_public = request.scope.get(PUBLIC, False)
+    return Asked(options.model, options.version, Predict, options, _media_type(request), is_public)
 
 
 LANE = Lane(

@@ -10,6 +10,7 @@ from fastapi import Depends, Path, Query, Request
 
 from app.api.asking import Answerer
 from app.api.request_log import RequestLog
+from app.api.spool import Spool
 from app.errors import Unavailable
 from app.jobs.memory import MemoryWatch
 from app.jobs.pool import Pool
@@ -32,12 +33,15 @@ class Service:
         self.request_log = RequestLog(settings.log_requests)
         self.registry = Registry(self.blobs)
         self.registry.finish_deletes()
-        self.ledger = Ledger(self.blobs)
-        self.models = ModelCache(self.registry, settings.cache_bytes)
-        memory = MemoryWatch(settings.max_worker_bytes)
+        self.ledger = Ledger(self.blobs, self.registry.has)
+        self.models = ModelCache(self.registry, settings.room_for_models, settings.has_peers)
+        memory = MemoryWatch(settings.max_worker_bytes, settings.room_for_workers)
         self.jobs = JobQueue(settings, self.ledger, self.models, memory)
         self.helpers = Pool(settings.job_slots, memory)  # apart from the jobs', so as not to queue
-        self.answerer = Answerer(self.models, self.helpers, self.request_log, settings.limits)
+        spool = Spool(settings.max_reply_bytes)
+        self.answerer = Answerer(
+            self.models, self.helpers, self.request_log, settings.limits, spool
+        )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -51,6 +55,7 @@ class Service:
     def check_store(self) -> None:
         if self.blobs.get(MARKER) is None:
             raise Unavailable("store_unavailable", "The store has gone. Is it still mounted?")
+        self.blobs.check_writable()
 
     async def options[Chosen: Options](self, payload: Payload, kind: type[Chosen]) -> Chosen:
         if payload.is_large and payload.is_json:

@@ -1,7 +1,7 @@
 """`POST /train`, and the jobs that it starts."""
 
 import asyncio
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from typing import Annotated
 
@@ -14,9 +14,10 @@ from app.api import body
 from app.api.documentation import JobReply, TrainReply, takes_table
 from app.api.proxies import prefix
 from app.api.service import PageSize, Service, Services
-from app.errors import BadInput, Problem
+from app.errors import BadInput, Conflict, NotFound, Problem
 from app.store.description import Description
 from app.store.ledger import Job
+from app.store.registry import Version
 from app.work.options import TrainOptions
 from app.work.payload import Payload
 from app.work.replies import JSON
@@ -119,7 +120,17 @@ async def cancel_job(id: JobId, request: Request, service: Services) -> Response
 
 
 def _job_response(request: Request, service: Service, job: Job, status: int = 200) -> Response:
-    result = orjson.Fragment(service.ledger.result(job) or b"null")
+    result = orjson.Fragment(service.ledger.result(job) or _from_version(service, job))
     content = orjson.dumps(job.model_dump() | {"result": result})
     location = f"{prefix(request)}/jobs/{job.id}"
     return Response(content, status, {"Location": location}, JSON)
+
+
+def _from_version(service: Service, job: Job) -> bytes:
+    """The result that a crash or a full store left unwritten, but for the answers for `X_test`."""
+    if job.status == "succeeded" and job.version and not job.forgotten:
+        with suppress(KeyError, NotFound, Conflict):
+            index = service.registry.index(job.model)
+            about = service.registry.open(index, job.version)[1].description
+            return Version.of(index, job.version, about).model_dump_json().encode()
+    return b"null"

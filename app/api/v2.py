@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from app import __version__
 from app.api import body
+from app.api.access import PUBLIC
 from app.api.asking import Asked
 from app.api.documentation import errors, json_body, query_schemas
 from app.api.service import Service, Services, service_of
@@ -88,7 +89,7 @@ async def infer(request: Request) -> Response:
 def _asked(request: Request, payload: Payload) -> Asked:
     validate(Options, payload.query)
     address = validate(ModelVersion, request.path_params)
-    return Asked(address.model, address.version, inference.Infer)
+    return Asked(address.model, address.version, inference.Infer, request.scope.get(PUBLIC, False))
 
 
 LANE = Lane(infer, asks=_asked, options_text=lambda _: b"")

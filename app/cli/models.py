@@ -117,8 +117,8 @@ def delete(
     model: Model,
     version: Annotated[int | None, Option(metavar="N", help="By default, every version.")] = None,
     keep_model: Annotated[
-        bool, Option("--keep-model", help="Refuse if the version is the last one.")
-    ] = False,
+        bool | None, Option(help="Refuse a version that is the last one, as by default.")
+    ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask, even on a terminal.")] = False,
     url: Url = None,
 ) -> None:

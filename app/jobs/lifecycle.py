@@ -9,9 +9,9 @@ from typing import Any
 
 from app import metrics
 from app.errors import Conflict, NotFound, Problem, Unavailable, fault
+from app.store.cache import ModelCache
 from app.store.description import Curve
 from app.store.ledger import SERVER_LOST, Job, Ledger
-from app.store.registry import Registry
 from app.work.training import Outcome
 
 log = logging.getLogger(__name__)
@@ -21,10 +21,10 @@ HEARTBEAT_SECONDS = 1.5
 
 
 class Lifecycle:
-    def __init__(self, job: Job, ledger: Ledger, registry: Registry) -> None:
+    def __init__(self, job: Job, ledger: Ledger, models: ModelCache) -> None:
         self.job = job  # as last read from, or written to, the store
         self.wake = asyncio.Event()  # makes the next look at the record happen at once
-        self._ledger, self._registry = ledger, registry
+        self._ledger, self._models, self._registry = ledger, models, models.registry
         self._news: dict[str, Any] = {}
 
     def report(self, fraction: float, curve: Curve) -> None:
@@ -40,6 +40,8 @@ class Lifecycle:
             outcome = await self._attend(training)
             self._news = {}
             result = await self._attend(asyncio.to_thread(self._publish, outcome, promote))
+            with suppress(Problem):  # whoever sees the success must get the new version
+                await self._models.settle(self.job.model)
         except Problem as problem:
             result = problem
         except asyncio.CancelledError:

@@ -5,7 +5,6 @@ Arrow only reserve, which is gigabytes.
 """
 
 import re
-import resource
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,18 +12,13 @@ import psutil
 
 from app.errors import Busy, Problem, TooLarge
 from app.limits import MIB
-from app.settings import CGROUP
-
-WORKERS_SHARE = 0.75  # of the machine's memory; the server needs the rest
-OWN_GROUPS = Path("/proc/self/cgroup")
-LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # by controller: v2, v1
+from app.machine import read
 
 
 class MemoryWatch:
     """Each worker may use up to the cap, and all of them together what the machine has room for."""
 
-    def __init__(self, cap: int | None) -> None:
-        room = int(WORKERS_SHARE * usable_memory())
+    def __init__(self, cap: int | None, room: int) -> None:
         self.cap = cap or room
         self._room = max(room, self.cap)
         self._used: dict[int, int] = {}
@@ -52,17 +46,6 @@ class MemoryWatch:
         )
 
 
-def usable_memory() -> int:
-    """The machine's memory, or less where a container or `ulimit` says so."""
-    limits = [psutil.virtual_memory().total]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    for controller, group in re.findall(r"(?m)^\d+:(memory|):/(.*)", _read(OWN_GROUPS)):
-        for folder in (Path(group), *Path(group).parents):
-            with suppress(ValueError):  # no such file, or a limit of "max"
-                limits.append(int(_read(CGROUP / controller / folder / LIMIT_FILES[controller])))
-    return min(limit for limit in limits if limit > 0)
-
-
 def memory_of(pid: int) -> int:
     """Without the pages of files, such as libraries, which the kernel can drop."""
     with suppress(psutil.Error):
@@ -73,16 +56,13 @@ def memory_of(pid: int) -> int:
 
 def kernel_kills() -> list[str]:
     """A value that changes whenever Linux kills a process for want of memory."""
-    return re.findall(r"(?m)^oom_kill \d+", _read("/proc/vmstat"))
+    return re.findall(r"(?m)^oom_kill \d+", read("/proc/vmstat"))
 
 
 def be_killed_first() -> None:
-    """Should memory run out all the same, the kernel is to take this process and not the server."""
+    """Should memory run out all the same, the kernel is to take this process and not the server.
+
+    Kubernetes has it take the whole container, so there only the watch protects the server.
+    """
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
-
-
-def _read(file: str | Path) -> str:
-    with suppress(OSError):
-        return Path(file).read_text()
-    return ""

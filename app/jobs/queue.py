@@ -57,7 +57,7 @@ class JobQueue:
         except BaseException:
             self._places.release()
             raise
-        lifecycle = Lifecycle(job, self._ledger, self._models.registry)
+        lifecycle = Lifecycle(job, self._ledger, self._models)
         ending = asyncio.create_task(self._see_through(lifecycle, payload, options))
         self._admitted[job.id] = lifecycle, ending
         return job, ending
@@ -110,7 +110,5 @@ class JobQueue:
         del self._admitted[lifecycle.job.id]
         self._places.release()
         with suppress(Problem):
-            # So that the reply's version answers at once.
-            await self._models.index(lifecycle.job.model)
             await asyncio.to_thread(self._ledger.prune, self._settings.job_history)
         return result

@@ -31,7 +31,13 @@ class Blobs(Protocol):
         """The names of the blobs and folders directly under `folder`, sorted."""
 
     def making_room(self) -> AbstractContextManager[None]:
-        """Let the small writes of a delete succeed even when the store is full."""
+        """Let the small writes of a delete or a rollback succeed even when the store is full."""
+
+    def check_writable(self) -> None:
+        """Raise `Unavailable` where it is cheap to know that even those would fail."""
+
+    def remove_drafts(self) -> None:
+        """Remove whatever a write that was cut short left behind."""
 
 
 def open_blobs(location: str) -> Blobs:

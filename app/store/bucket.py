@@ -12,7 +12,7 @@ from threading import Lock
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError, PreconditionError
 from obstore.store import S3Store
 
 from app.errors import Unavailable
@@ -77,6 +77,12 @@ class Bucket:
     def making_room(self) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def check_writable(self) -> None:
+        """A bucket does not fill up, and a write for each probe would be throttled and billed."""
+
+    def remove_drafts(self) -> None:
+        """An object is written whole or not at all."""
+
     def _read(self, key: str) -> _Object:
         try:
             found = self._reader.get(key)
@@ -85,7 +91,7 @@ class Bucket:
         tag, writers = found.meta["e_tag"], found.attributes.get(WRITERS, "").split()
         return _Object(bytes(found.bytes()), tag, writers)
 
-    def _replace(self, key: str, old: _Object, data: bytes) -> bool:
+    def _replace(self, key: str, old: _Object, data: bytes, retries: int = 2) -> bool:
         """Write, unless the object has changed since it was read."""
         token = secrets.token_hex(8)
         try:
@@ -101,6 +107,9 @@ class Bucket:
                 return True
             if isinstance(error, REFUSED):
                 return False
+            # MinIO closes the connection after a 412, and obstore retries no conditional write.
+            if retries and isinstance(error, GenericError):
+                return self._replace(key, old, data, retries - 1)
             raise
         return True
 

@@ -8,6 +8,7 @@ def delete(
     registry: Registry, ledger: Ledger, name: str, version: int | None, keep_model: bool
 ) -> None:
     with ledger.blobs.making_room():
+        ledger.blobs.remove_drafts()
         index = registry.index(name)
         remaining = index.model_copy()
         remaining.drop(version, keep_model)  # refuses before any loss

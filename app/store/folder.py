@@ -3,15 +3,14 @@
 import fcntl
 import os
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from app.errors import Unavailable
 
-ABANDONED_AFTER = 3600  # seconds; a younger draft may be another server's
 BALLAST_BYTES = 2**18
+PROBE, PROBE_BYTES = ".probe", 2**12  # about an index
 
 
 class Folder:
@@ -21,10 +20,7 @@ class Folder:
         self._ballast = self.root / ".ballast"
         with self._reporting():
             _make_folder(self._drafts)
-            for draft in self._drafts.iterdir():
-                with suppress(FileNotFoundError):
-                    if draft.stat().st_mtime < time.time() - ABANDONED_AFTER:
-                        draft.unlink()
+        self.remove_drafts()
         self._fill_ballast()
 
     def get(self, key: str) -> bytes | None:
@@ -34,7 +30,7 @@ class Folder:
 
     def put(self, key: str, data: bytes) -> None:
         path = self.root / key
-        with self._reporting():
+        with self._reporting(), self._locked(".drafting", fcntl.LOCK_SH):
             _make_folder(path.parent)
             descriptor, name = tempfile.mkstemp(dir=self._drafts)
             try:
@@ -48,9 +44,7 @@ class Folder:
             _sync(path.parent)
 
     def update(self, key: str, change: Callable[[bytes | None], bytes]) -> bytes:
-        # The kernel frees the lock when its holder dies, however it dies.
-        with self._reporting(), (self.root / ".lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with self._reporting(), self._locked(".lock", fcntl.LOCK_EX):
             old = self.get(key)
             if (new := change(old)) != old:
                 self.put(key, new)
@@ -72,6 +66,26 @@ class Folder:
             yield
         finally:
             self._fill_ballast()
+
+    def check_writable(self) -> None:
+        try:
+            self.put(PROBE, bytes(PROBE_BYTES))
+        except Unavailable:
+            with self.making_room():
+                self.put(PROBE, bytes(PROBE_BYTES))
+
+    def remove_drafts(self) -> None:
+        # Every writer shares this lock, so whatever is here now has lost its writer.
+        with self._reporting(), self._locked(".drafting", fcntl.LOCK_EX):
+            for draft in self._drafts.iterdir():
+                draft.unlink()
+
+    @contextmanager
+    def _locked(self, name: str, kind: int) -> Iterator[None]:
+        # The kernel frees the lock when its holder dies, however it dies.
+        with (self.root / name).open("a+") as lock:
+            fcntl.flock(lock, kind)
+            yield
 
     def _fill_ballast(self) -> None:
         with suppress(OSError):

@@ -48,6 +48,7 @@ class Job(BaseModel):
 @dataclass(frozen=True)
 class Ledger:
     blobs: Blobs
+    is_stored: Callable[[str, int], bool]  # whether a name has a version
 
     def add(self, job: Job) -> None:
         self.blobs.put(_key(job.id), job.model_dump_json().encode())
@@ -72,10 +73,19 @@ class Ledger:
         return self._change(id, advanced)
 
     def end(self, id: str, result: bytes | Problem) -> Job:
-        if isinstance(result, Problem):
+        """A job whose version is in the store has succeeded, even if no more can be written."""
+        job = _parse(id, self.blobs.get(_key(id)))
+        if isinstance(result, Problem) and not (
+            job.version and self.is_stored(job.model, job.version)
+        ):
             return self.advance(id, status="failed", error=result.to_json())
-        self.blobs.put(_result_key(id), result)
-        job = self.advance(id, status="succeeded")
+        if isinstance(result, bytes):
+            with suppress(Unavailable):
+                self.blobs.put(_result_key(id), result)
+        try:
+            job = self.advance(id, status="succeeded")
+        except Unavailable:
+            return job.model_copy(update={"status": "succeeded"})
         if job.forgotten or job.status != "succeeded":
             self.blobs.delete(_result_key(id))
         return job

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from app.errors import Conflict, NotFound
+from app.errors import Conflict, NotFound, Problem
 from app.store.blobs import Blobs, in_parallel
 from app.store.description import Description
 from app.store.files import VersionFiles
@@ -43,6 +43,9 @@ class Registry:
     def index(self, name: str) -> Index:
         return self._indexes.get(name)
 
+    def has(self, name: str, version: int) -> bool:
+        return version in self.index(name).versions
+
     def indexes(self, after: str) -> Iterator[Index]:
         """The indexes of the names that have a version, in order."""
         names = [name for name in self._indexes.names() if name > after]
@@ -73,9 +76,11 @@ class Registry:
             # Another version may go live during the review, and is then the one to beat.
             while version not in (index := self._add(name, version, candidate, promote)).versions:
                 continue
-        except Conflict:
-            self._files.remove(name, version)
-            raise
+        except Problem:
+            # A write may fail after it has taken effect, so the index decides.
+            if version not in (index := self.index(name)).versions:
+                self._files.remove(name, version)
+                raise
         published = Version.of(index, version, candidate.trained.description)
         if published.held_back and promote is not False:
             message = (
@@ -95,7 +100,8 @@ class Registry:
 
         index = self.index(name)
         self.open(index, index.find(version))  # a damaged file must not go live
-        self._indexes.change(name, switch)
+        with self._blobs.making_room():
+            self._indexes.change(name, switch)
 
     def delete(self, name: str, version: int | None, keep_model: bool = False) -> None:
         """Delete one version, or all of them: first from the index, and then the files."""

@@ -65,7 +65,7 @@ def review(live: Trained, candidate: Candidate) -> Review:
 
 def _other_positive(live: Trained, new: Trained) -> str | None:
     was, now = live.description.positive, new.description.positive
-    return None if was == now else f"Its `positive` is {quote(now)} in place of {quote(was)}."
+    return None if was == now else f"Its `positive` is the other class, {quote(now)}."
 
 
 def _less_skill(live: Description, new: Description) -> str | None:

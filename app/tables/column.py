@@ -13,7 +13,7 @@ import numpy as np
 
 from app.errors import BadInput
 from app.tables.cells.amounts import Amount, amount
-from app.tables.cells.spelling import Cell, exact, fold, form, is_gap, key, quote
+from app.tables.cells.spelling import Cell, exact, fold, is_gap, key, quote, shape, text
 from app.tables.cells.times import Moment, moment
 from app.tables.schema import Feature, Gap
 from app.tables.sheet import Cells, Listed, NestedCellError, Sheet
@@ -25,6 +25,7 @@ BadCells = Literal["refuse", "gap"]
 FEWEST_TO_JUDGE = 5  # in fewer rows, any column may happen to be unique or to count up
 _SMALLEST_SAMPLE = 4096
 _FEW_WORDS = 10
+_LONGEST_STORED = 10  # characters
 _MOST_LABELS = 32  # spellings
 _LABEL = re.compile(r"\D*|-?\d+")
 _FIRST_LOOK = 500  # different cells
@@ -199,8 +200,8 @@ class RawColumn:
         few = len(words) <= _FEW_WORDS and values > len(words)
         return self.share(words) < most if few else self.share(words) <= 0.05
 
-    def spell_words(self, words: Sequence[int]) -> tuple[str, ...]:
-        return tuple(sorted({fold(self.distinct.cells[at]) for at in words}))
+    def shapes_of(self, words: Sequence[int]) -> tuple[str, ...]:
+        return tuple(sorted({shape(self.distinct.cells[at]) for at in words}))
 
     def first_row(self, among: Sequence[int]) -> int:
         """The index of the first row that holds one of these distinct cells."""
@@ -225,7 +226,10 @@ class RawColumn:
         if among:
             count = sum(self.counts[index] for index in among)
             first = self.first_row(among)
-            place = f"{quote(self.cell(first))} in row {self.sheet.row_numbers()[first]}"
+            # A training's warnings are stored, and a longer cell may be somebody's sentence.
+            is_shown = self.is_request or len(text(self.cell(first))) <= _LONGEST_STORED
+            shown = quote(self.cell(first)) if is_shown else "the cell"
+            place = f"{shown} in row {self.sheet.row_numbers()[first]}"
             message = message.replace("{cells}", place + f" and {count - 1:,} more" * (count > 1))
         self.warnings.append(
             Notice(code, f"Column {quote(self.name)} {message}.", self.name, count)
@@ -239,7 +243,7 @@ class RawColumn:
         if words := set(feature.words):  # what a model took for a gap stays one
             values = [None if fold(c) in words else v for c, v in zip(cells, values, strict=True)]
         unread = [at for at, value in enumerate(values) if value is None and not is_gap(cells[at])]
-        strange = [at for at in unread if form(cells[at]) not in feature.word_forms]
+        strange = [at for at in unread if not feature.is_stray(cells[at])]
         if strange and self.bad_cells != "gap":
             first = self.first_row(strange)
             problem = f"has {quote(self.cell(first))}, which is not {expected}. Correct it, or "

@@ -4,14 +4,13 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import count
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from app.tables.cells.amounts import amount
-from app.tables.cells.spelling import BOOLEANS, Cell, exact, form, key, text
+from app.tables.cells.spelling import BOOLEANS, Cell, exact, form, key, shape, text
 from app.tables.cells.times import POSIX_LAST_YEAR, moment
 from app.tables.sheet import Header
 from core.table import UNSEEN, Array, Column, Kind
@@ -29,6 +28,7 @@ class Feature:
     reason: str = ""  # why it is ignored
     example: int | float | str | None = None
     categories: tuple[str, ...] = ()
+    usual_rows: int = 0  # how many rows the median category had
     zero_padded: bool = False  # whether categories have leading zeros, which a cell may have lost
     unit: str = ""
     abbreviated: bool = False  # whether even `5 m` and `5B` are millions and billions
@@ -37,7 +37,7 @@ class Feature:
     clock: str = ""  # among durations, what 12:30 is; among times, what a bare number is
     day_first: bool | None = None  # None if no date in training left the order open
     last_year: int = POSIX_LAST_YEAR  # the latest year that two digits stand for
-    words: tuple[str, ...] = ()  # what could not be read in training, and was taken as a gap
+    words: tuple[str, ...] = ()  # the shapes of unread cells; before format 3, the cells
     gaps: tuple[Gap, ...] = ()  # values that mean "missing"
     gaps_given: bool = False  # whether the caller named them, be it as none
     exposure: bool = False  # whether it multiplies the expected amount
@@ -56,7 +56,10 @@ class Feature:
 
     @cached_property
     def _codes(self) -> dict[str, float]:
-        return {"": math.nan, **dict(zip(self.categories, count()))}
+        # In a loop of Python's own, which unlike `dict()` lets other threads run.
+        codes: dict[str, float] = {each: code for code, each in enumerate(self.categories)}
+        codes[""] = math.nan
+        return codes
 
     @cached_property
     def _loose_codes(self) -> dict[str, float]:
@@ -68,6 +71,18 @@ class Feature:
     @cached_property
     def _unpadded_codes(self) -> dict[str, float]:
         return _where_unique(each.lstrip("0") for each in self.categories)
+
+    def prepare(self) -> None:
+        """Build the tables that `code_of` needs. For a million categories it takes a second."""
+        _ = self._codes, self._loose_codes, self.zero_padded and self._unpadded_codes
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Those tables are built again sooner than they are sent to a worker."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def is_stray(self, cell: Cell) -> bool:
+        """Whether training took a cell like this one for a gap."""
+        return bool(self.words) and (form(cell) in self.word_forms or shape(cell) in self.words)
 
     @cached_property
     def word_forms(self) -> frozenset[str]:

@@ -75,8 +75,7 @@ def _outcome_difference(old: Schema, new: Schema) -> str | None:
     if old.target and new.target and fold(old.target) != fold(new.target):
         return f"Its target is {quote(new.target)} in place of {quote(old.target)}."
     if repr(old.classes) != repr(new.classes):  # to Python, True is 1
-        before, after = quote(*old.classes or ()), quote(*new.classes or ())
-        return f"Its labels are {after} in place of {before}."
+        return f"Its labels are {quote(*new.classes or ())}, unlike the live version's."
     if not old.classes and old.outcome.unit and new.outcome.unit not in ("", old.outcome.unit):
         return f"Its target's unit is {quote(new.outcome.unit)}, not {quote(old.outcome.unit)}."
     return None

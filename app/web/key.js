@@ -5,6 +5,13 @@ import { ask, byId } from "./dom.js";
 const ITEM = "moonfit-key";
 let asking = null; // requests that are refused together share one question
 
+// The address that the service prints at start-up brings the key. It must not stay in the history.
+const brought = new URLSearchParams(location.hash.slice(1)).get("key");
+if (brought) {
+  sessionStorage.setItem(ITEM, brought);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
 export const currentKey = () => sessionStorage.getItem(ITEM);
 
 /** Tell whether the user gave a key. `code` is the reason for the refusal. */

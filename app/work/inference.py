@@ -17,7 +17,7 @@ from app.work.answers import Answers
 from app.work.outputs import outputs_in, plain_fields
 from app.work.payload import Payload
 from app.work.predicting import Question, Rows, warnings_of
-from app.work.replies import BINARY, Reply, gathered, json_in_parts, shown, to_json
+from app.work.replies import BINARY, Reply, gathered, json_in_parts, to_json
 from app.work.tensors import (
     DTYPES,
     HEADER_LENGTH,
@@ -57,10 +57,10 @@ class Tensors(Rows):
 
 
 class Infer(Question[Tensors]):
-    def __init__(self, loaded: Loaded) -> None:
+    def __init__(self, loaded: Loaded, is_public: bool) -> None:
         self.fields = plain_fields(loaded.trained)
         self.datatypes = {o["name"]: o["datatype"] for o in output_metadata(loaded.trained.schema)}
-        super().__init__(loaded, outputs_in(self.fields))
+        super().__init__(loaded, outputs_in(self.fields), is_public)
 
     def read(self, payload: Payload, limits: Limits) -> Tensors:
         request, sheet = read_tensors(payload, self.trained.schema, limits)
@@ -96,8 +96,9 @@ class Infer(Question[Tensors]):
         }
         if request.id is not None:
             reply["id"] = request.id
-        if warnings := warnings_of(self.trained, rows, answers):
-            reply["parameters"] = {"warnings": to_json(shown(warnings)).decode()}  # scalars only
+        warnings = warnings_of(self.trained, rows, answers)
+        if told := self.told(warnings):
+            reply["parameters"] = {"warnings": to_json(told).decode()}  # scalars only
         header = json_in_parts(reply, iter)
         if not blobs:
             return Reply(gathered(header), warnings=warnings)

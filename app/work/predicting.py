@@ -21,6 +21,7 @@ from app.work.notices import notices_of
 from app.work.options import EvaluateOptions, PredictOptions, SurveyOptions
 from app.work.outputs import fields_for, outputs_in
 from app.work.payload import Payload
+from app.work.privacy import PUBLIC_WARNINGS, refuse_if_personal
 from app.work.replies import CSV, JSON, XLSX, Reply, answers_as_json, gathered, shown, to_json
 from core import Notice
 
@@ -50,7 +51,10 @@ class Question[Read: Rows](ABC):
 
     predicts: ClassVar[bool] = True  # whether its rows count as predicted
 
-    def __init__(self, loaded: Loaded, outputs: Sequence[Output]) -> None:
+    def __init__(self, loaded: Loaded, outputs: Sequence[Output], is_public: bool = False) -> None:
+        if is_public:
+            refuse_if_personal(loaded.trained)
+        self.is_public = is_public
         self.name, self.version, self.trained = loaded.name, loaded.version, loaded.trained
         self.heading: dict[str, Any] = {"model": self.name, "version": self.version}
         self.outputs = outputs
@@ -64,12 +68,18 @@ class Question[Read: Rows](ABC):
     @abstractmethod
     def reply(self, rows: Read, answers: Answers) -> Reply: ...
 
+    def told(self, warnings: Sequence[Notice]) -> list[dict[str, Any]]:
+        """The warnings that the caller may see."""
+        return shown(
+            each for each in warnings if not self.is_public or each.code in PUBLIC_WARNINGS
+        )
+
     def headers(self, warnings: Sequence[Notice]) -> dict[str, str]:
         """What a reply that is a file has no place for."""
         return {
             "Moonfit-Model": self.name,
             "Moonfit-Version": str(self.version),
-            "Moonfit-Warnings": _header_of(shown(warnings)),
+            "Moonfit-Warnings": _header_of(self.told(warnings)),
         }
 
 
@@ -78,30 +88,29 @@ def answer(
     kind: Callable[..., Question[Any]],
     arguments: Sequence[Any],
     limits: Limits,
-    send: Callable[[Any], None],
-) -> None:
-    """A worker's task. It sends the reply with its count of rows, then any pieces of its body."""
+    write: Callable[[bytes], None],
+) -> tuple[Reply, int]:
+    """A worker's task. It writes the body, and returns the rest with the number of rows."""
     question = kind(*arguments)
     rows = question.read(payload, limits)
     payload.close()
     reply = question.reply(rows, in_pieces(question.trained.model, question.outputs, rows.table))
-    if isinstance(reply.body, bytes):
-        send((reply, rows.height))
-        return
-    send((reply._replace(body=iter(())), rows.height))
-    for piece in reply.body:
-        send(piece)
+    for piece in [reply.body] if isinstance(reply.body, bytes) else reply.body:
+        write(piece)
+    return reply._replace(body=b""), rows.height
 
 
 class Predict(Question[Rows]):
-    def __init__(self, loaded: Loaded, options: PredictOptions, media_type: str) -> None:
+    def __init__(
+        self, loaded: Loaded, options: PredictOptions, media_type: str, is_public: bool
+    ) -> None:
         if (options.keep or options.spreadsheet) and media_type == JSON:
             option = "keep" if options.keep else "spreadsheet"
             detail = f"`{option}` is for replies that are files: send `Accept: text/csv`."
             raise BadInput("invalid_option", detail)
         self.options, self.media_type = options, media_type
         fields = fields_for(loaded.trained, options)
-        super().__init__(loaded, outputs_in(fields))
+        super().__init__(loaded, outputs_in(fields), is_public)
         self.fields = self.heading | fields
         self.names = [name for output in self.outputs for name in output.columns]
 
@@ -117,7 +126,7 @@ class Predict(Question[Rows]):
     def reply(self, rows: Rows, answers: Answers) -> Reply:
         sheet, warnings = rows.sheet, warnings_of(self.trained, rows, answers)
         if self.media_type == JSON:
-            document = self.fields | {"warnings": shown(warnings)}
+            document = self.fields | {"warnings": self.told(warnings)}
             if sheet.origin.skipped:
                 document["rows"] = sheet.lines
             return Reply(answers_as_json(document, answers), JSON, None, warnings)

@@ -2,8 +2,10 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, overload
 from urllib.parse import quote
@@ -17,6 +19,7 @@ from moonfit.frames import Frame, frame_of
 from moonfit.jobs import Job
 from moonfit.replies import Drift, Evaluation, Reply, Report
 
+PIECE_BYTES = 2**16
 MEDIA_TYPES = {
     "csv": "text/csv",
     "json": JSON,
@@ -91,15 +94,22 @@ class Client:
     def predict_file(
         self, model: str, rows: Any, format: str = "csv", **options: Any
     ) -> Iterator[Iterator[bytes]]:
-        """The predictions as the pieces of a `csv`, `xlsx` or `json` file, as they arrive."""
+        """The predictions as the pieces of a `csv`, `xlsx` or `json` file.
+
+        It is fetched whole first, so that its reader may take as long as it likes.
+        """
         with (
+            tempfile.TemporaryFile() as file,
             tables.packed(rows, options | {"model": model}) as request,
             self._connection.stream(
                 Call("POST", "/predict", *request, MEDIA_TYPES[format])
             ) as reply,
         ):
             warn(json.loads(reply.headers.get("Moonfit-Warnings", "[]")))
-            yield reply.iter_bytes()
+            file.writelines(reply.iter_bytes())
+            reply.close()
+            file.seek(0)
+            yield iter(partial(file.read, PIECE_BYTES), b"")
 
     def evaluate(self, model: str, rows: Any, y: Any = None, **options: Any) -> Evaluation:
         """Score a version on labelled rows."""

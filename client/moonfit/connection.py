@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from ipaddress import ip_address
 from itertools import count
 from typing import IO, Any, NamedTuple
@@ -15,6 +16,7 @@ from moonfit.errors import Error
 
 JSON = "application/json"
 CONNECT_SECONDS = 10
+LONGEST_QUERY = 4000  # proxies refuse more, so longer options go in the body
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 30.0
 # After these the service has done nothing, so any request may be sent again.
 NOT_CONNECTED, BUSY = (httpx.ConnectError, httpx.ConnectTimeout), 429
@@ -100,13 +102,16 @@ class Connection:
         content, media_type = call.body
         if not isinstance(content, bytes):
             content.seek(0)
-        return self._http.build_request(
-            call.method,
-            call.path,
-            params=_query(call.options),
-            headers={"Accept": call.accept, "Content-Type": media_type},
-            content=content,
-        )
+        build = partial(self._http.build_request, call.method, call.path)
+        query, headers = _query(call.options), {"Accept": call.accept}
+        if content and len(str(httpx.QueryParams(query))) > LONGEST_QUERY:
+            if media_type != JSON or not isinstance(content, bytes):
+                return build(
+                    headers=headers, data=query, files={"file": ("rows", content, media_type)}
+                )
+            options = json.dumps(cell(call.options))
+            query, content = {}, b"%s,%s" % (options[:-1].encode(), content[1:])
+        return build(params=query, headers=headers | {"Content-Type": media_type}, content=content)
 
     def _refusal(self, response: httpx.Response) -> Error:
         response.read()

@@ -6,7 +6,7 @@ from typing import Any
 from moonfit.text import harmless, number, table
 
 TOP_FEATURES = 8
-NOT_SCORES = ("positive", "split", "split_column")
+NOT_SCORES = ("positive", "split", "split_column", "skill", "skill_error")
 CUT = ("threshold", "precision", "recall", "flagged")
 RECALLS = (0.9, 0.7, 0.5, 0.3, 0.1)  # the cuts that are shown come nearest to these
 HELD_OUT = {

@@ -38,7 +38,7 @@ def serve(command: str | os.PathLike[str] | None = None, **settings: object) -> 
             stderr=subprocess.STDOUT,
         )
         cleanup.callback(_stop, process)
-        url, key = _address(process, log), str(settings.get("api_key", ""))
+        url, key = _address(process, log), _spelled(settings.get("api_key"))
         client = cleanup.enter_context(Client(url, key, timeout=REPLY_SECONDS))
         client.health()
         yield client
@@ -63,7 +63,16 @@ def _environment(settings: dict[str, object]) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.upper().startswith(("MOONFIT_", "PYTHONPATH", "PYTHONHOME", "PROMETHEUS_"))
     }
-    return inherited | {f"MOONFIT_{name.upper()}": str(value) for name, value in settings.items()}
+    return inherited | {
+        f"MOONFIT_{name.upper()}": _spelled(value) for name, value in settings.items()
+    }
+
+
+def _spelled(setting: object) -> str:
+    """None leaves the default."""
+    if isinstance(setting, list | tuple | set):
+        return ",".join(map(str, setting))
+    return "" if setting is None else str(setting)
 
 
 def _address(process: subprocess.Popen[bytes], log: Path) -> str:

@@ -19,6 +19,7 @@ class Lookup:
     characters: int = 0  # how much of a text is read; 0 for a column of ids
     holiday: int = 0  # for a date, the row of the calendar that gives its key
     share: float = 0.0  # for ids, how much of what other columns leave unexplained they tell
+    masks_digits: bool = False  # for text, whether long numbers count by their shape alone
 
 
 class Bags(NamedTuple):
@@ -47,7 +48,16 @@ def look_up(lookup: Lookup, cells: Array, texts: Sequence[str]) -> Array:
     if not lookup.characters:
         return lookup.entries.take(find(lookup.keys, cells), axis=1)
     distinct, which = distinct_texts(cells, texts, lookup.characters)
-    return fill_bags(lookup.keys, *tokenise(distinct)).sums(lookup.entries).take(which, axis=1)
+    bags = fill_bags(lookup.keys, *tokenise(distinct, lookup.masks_digits))
+    return bags.sums(lookup.entries).take(which, axis=1)
+
+
+def for_texts(lookup: Lookup, cells: Array, texts: Sequence[str]) -> Lookup:
+    """Return a lookup by place that gives for these texts, or for none, what one by tokens does."""
+    if not lookup.characters:
+        return lookup
+    places = np.unique(np.append(cells[~np.isnan(cells)], -1.0))
+    return Lookup(lookup.column, places, look_up(lookup, np.append(places, np.nan), texts))
 
 
 def find(keys: Array, values: Array | Indices) -> Indices:

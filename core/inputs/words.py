@@ -15,6 +15,7 @@ UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U000
 # The vowel signs and accents of Hebrew, Arabic and the Indic scripts are not letters to `\w`.
 MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 WORD = re.compile(rf"[^\W{UNSPACED}]+(?:[{MARKS}]+[^\W{UNSPACED}]*)*|\S")
+LONG_NUMBER = re.compile(r"\d(?:[ ./-]?\d){4,}")  # so few are possible that a hash hides none
 HASH_BITS = 30
 
 
@@ -25,11 +26,12 @@ class Tokens(NamedTuple):
     token: Indices
 
 
-def tokenise(texts: Sequence[str]) -> Tokens:
+def tokenise(texts: Sequence[str], masks_digits: bool = True) -> Tokens:
     words: list[str] = []
     counts = np.empty(len(texts), np.intp)
     for k, text in enumerate(texts):
-        found = WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+        folded = unicodedata.normalize("NFKC", text).casefold()
+        found = WORD.findall(LONG_NUMBER.sub(_zeros, folded) if masks_digits else folded)
         words += [" ", *found]  # the space pairs with the first word, and the last
         counts[k] = len(found) + 1
     owner = np.repeat(np.arange(len(texts)), counts)
@@ -40,6 +42,10 @@ def tokenise(texts: Sequence[str]) -> Tokens:
     both = np.sort(np.concatenate([t << HASH_BITS | h % 2**HASH_BITS for t, h in parts]))
     both = both[np.diff(both, prepend=-1) > 0]
     return Tokens(both >> HASH_BITS, both % 2**HASH_BITS)
+
+
+def _zeros(number: re.Match[str]) -> str:
+    return re.sub(r"\d", "0", number[0])
 
 
 def _hashes(words: list[str]) -> Indices:

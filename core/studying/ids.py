@@ -18,7 +18,7 @@ FEWEST_CODES = 10
 # The standard errors that it takes to show an effect. Few columns of numbers are codes.
 SURE_ID, SURE_HOLIDAY, SURE_CODE = 2.0, 3.0, 5.0
 LEAST_CODE_SHARE = 0.008
-MATTERS = 0.04  # the share from which a new id has an RMSE 2% above that of a known one
+MATTERS = 0.02  # the share from which a new id has an RMSE 1% above that of a known one
 
 
 class Id(NamedTuple):

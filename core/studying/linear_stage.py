@@ -111,7 +111,7 @@ def _words(table: Table, column: int) -> tuple[Lookup, Words] | None:
     keys, rarity = hashes[kept].astype(float), 1 + np.log(len(cells) / rows[kept])
     penalties = np.append((6 / rarity) ** 2, NEVER).astype(np.float32)
     words = Words(which, fill_bags(keys, text, token), penalties)
-    return Lookup(column, keys, penalties[None], characters), words
+    return Lookup(column, keys, penalties[None], characters, masks_digits=True), words
 
 
 def _helps(effects: Array, errors: Array) -> bool:

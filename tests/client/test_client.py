@@ -84,11 +84,13 @@ def test_a_report_says_what_was_measured_and_why_a_version_was_held_back(service
 
 def test_a_report_sets_other_splits_cuts_and_the_live_version_beside_its_own(service, name):
     rng = random.Random(0)
-    doses = [rng.random() for _ in range(300)]
+    frailty = [rng.random() for _ in range(40)]
+    doses = [rng.random() for _ in range(700)]
     visits = [{"day": at, "patient": f"p{at % 40}", "dose": dose} for at, dose in enumerate(doses)]
-    ill = [dose + rng.random() / 2 > 1 for dose in doses]
-    for _ in range(2):
-        report = service.train(visits, ill, name=name, time="day", preset="fast", note="Monday")
+    ill = [dose + frailty[at % 40] + rng.random() / 2 > 1.3 for at, dose in enumerate(doses)]
+    options = {"name": name, "time": "day", "preset": "fast", "note": "Monday"}
+    for rows in (500, 700):
+        report = service.train(visits[:rows], ill[:rows], **options)
     lines = [re.split("  +", line) for line in str(report).splitlines()]
 
     def auc(*metrics):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import httpx
 import pytest
 
 import moonfit.testing
@@ -99,3 +100,10 @@ def test_the_service_carries_the_client_and_bears_a_second_copy(project, tmp_pat
 
     run("uv", "pip", "install", "--python", python, CHECKOUT / "client", cwd=project)
     assert "1 passed" in succeeds(python, *PYTEST, "test_own_fixture.py", cwd=project)
+
+
+def test_a_list_setting_reaches_the_service():
+    origins = ["https://a.example", "https://b.example"]
+    with moonfit.testing.serve(cors_origins=origins) as client:
+        reply = httpx.get(f"{client.url}/health", headers={"Origin": origins[1]}, trust_env=False)
+    assert reply.headers["access-control-allow-origin"] == origins[1]

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import sys
+import warnings
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -263,3 +264,21 @@ def test_every_float_is_sent_exactly_or_as_a_gap(values):
     for column in (values, np.array(values), pd.Series(values), pl.Series(values)):
         sent = json.loads(json.dumps(cells(column), allow_nan=False))
         assert np.array_equal(np.array(sent, float), values, equal_nan=True)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
+def test_categorical_dates_match_plain_ones_at_any_resolution(service, name, unit):
+    days = pd.Series(pd.date_range("2024-01-01", periods=3).repeat(20)).dt.as_unit(unit)
+    frame = pd.DataFrame({"day": days.astype("category"), "y": np.arange(60.0) // 20 + 0.5})
+    service.train(frame, name=name, target="y", **QUICK)
+    for plain in (days[:1].dt.as_unit("us").to_frame("day"), [{"day": date(2024, 1, 1)}]):
+        with warnings.catch_warnings(action="error"):  # such as one of an unseen category
+            assert len(service.predict(name, plain))
+
+
+def test_options_too_long_for_a_query_go_in_the_body(service, name):
+    rng = np.random.default_rng(0)
+    columns = {f"a rather long name, number {at}": rng.integers(0, 2, 30) for at in range(1500)}
+    frame = pd.DataFrame(columns).astype("category").assign(y=rng.normal(size=30))
+    report = service.train(frame, name=name, target="y", preset="textbook", network={"epochs": 1})
+    assert {feature["type"] for feature in report.features} == {"category"}

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import core
+from core.inputs.words import tokenise
 from tests.core.tables import fit, reviews, sentences, shops
 
 
@@ -112,6 +113,12 @@ def test_a_model_holds_no_word():
     stored = core.to_arrays(fit(*reviews(200))[0]).values()
     for encoding in "utf-8", "utf-32-le":
         assert not any("great".encode(encoding) in array.tobytes() for array in stored)
+
+
+def test_a_long_number_is_a_token_by_its_length_alone():
+    pin, other, short = (tokenise([f"my pin is {digits}"])[0] for digits in (482913, 110457, 4829))
+    assert_array_equal(pin, other)
+    assert set(pin) != set(short)
 
 
 def noise(rows, seed):

@@ -1,8 +1,12 @@
 """One process's connections: how many there may be, and how long each may keep it waiting."""
 
 import asyncio
+import fcntl
 import re
 import resource
+import sys
+import termios
+from contextlib import suppress
 from time import monotonic
 from typing import Protocol
 
@@ -80,6 +84,7 @@ class Crowd:
         before, self._unsent = self._unsent, {}
         for member in self._members:
             if size := member.transport.get_write_buffer_size():
+                size += _in_the_kernel(member.transport)
                 earlier, since = before.get(member, (0, now))
                 self._unsent[member] = size, since if size == earlier else now
         total = sum(size for size, _ in self._unsent.values())
@@ -87,3 +92,11 @@ class Crowd:
         for member, (_, since) in self._unsent.items():
             if now - since > patience:
                 member.transport.abort()
+
+
+def _in_the_kernel(transport: asyncio.Transport) -> int:
+    """The unsent bytes there. For megabytes on end, a slow reader shows in these alone."""
+    with suppress(OSError, ValueError):  # only Linux tells
+        socket = transport.get_extra_info("socket").fileno()
+        return int.from_bytes(fcntl.ioctl(socket, termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+    return 0

@@ -20,7 +20,7 @@ from fastapi import FastAPI, Request
 from fastapi.routing import iter_route_contexts
 from starlette.types import Scope
 
-from app.api.access import Access
+from app.api.access import PUBLIC, Access
 from app.api.asking import Asked, Outcome
 from app.api.body import IN_MEMORY_BYTES, Envelope
 from app.api.gateway import route_path
@@ -97,6 +97,7 @@ class Express:
         self.longest = min(IN_MEMORY_BYTES, service.settings.max_predict_bytes)  # of bodies
         self._access, self._answerer = access, service.answerer
         self._has_cors = bool(service.settings.cors_origins)
+        self.headers = ((b"vary", b"Origin"),) * self._has_cors  # as the middleware adds to all
         self._remembered_way = lru_cache(MOST_REMEMBERED)(self._find_way)
         self._asked: dict[tuple[Any, bytes], Asked] = {}
         self._open: dict[Asked, _Batch] = {}
@@ -108,7 +109,7 @@ class Express:
         headers = [header for header in scope["headers"] if header[0] in DECIDING_HEADERS]
         query = scope["query_string"]
         find = self._remembered_way if len(query) <= LONGEST_REMEMBERED_QUERY else self._find_way
-        return find(route_path(scope), query, *headers)
+        return find(route_path(scope), query, scope.get(PUBLIC, False), *headers)
 
     def way_below_asgi(self, scope: Scope) -> Way | None:
         """The way for a request that no middleware would refuse, and to which CORS adds nothing."""
@@ -144,12 +145,14 @@ class Express:
         if batch.size > BATCH_BYTES or len(batch.riders) == MOST_IN_A_BATCH:
             del self._open[asked]
 
-    def _find_way(self, path: str, query: bytes, *headers: tuple[bytes, bytes]) -> Way | None:
-        scope = {"type": "http", "query_string": query, "headers": headers}
+    def _find_way(
+        self, path: str, query: bytes, is_public: bool, *headers: tuple[bytes, bytes]
+    ) -> Way | None:
+        scope = {"type": "http", "query_string": query, "headers": headers, PUBLIC: is_public}
         for route, lane in self._routes:
             if match := route.path_regex.match(path):
                 request = Request(scope | {"path_params": match.groupdict()})
-                key = path, query, request.headers.get("accept")
+                key = path, query, is_public, request.headers.get("accept")
                 with suppress(Problem):
                     return Way(lane, route.path_format or path, request, Envelope(scope), key)
         return None

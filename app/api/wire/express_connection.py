@@ -19,6 +19,7 @@ class ExpressConnection(Connection):
     _head_key: object = None  # of the last request: all of its head but its length and id
     _way: Way | None = None  # that was found for that head
     _is_gathering = False  # the body of the current request
+    _is_small = False  # whether the current request is a small prediction
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -28,14 +29,20 @@ class ExpressConnection(Connection):
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         scope: Any = cycle.scope
-        headers = dict(scope["headers"])
-        length = int(headers.pop(b"content-length", 0))
-        request_id = headers.pop(b"x-request-id", None)
+        length, request_id, headers = 0, None, []
+        for header in scope["headers"]:  # a dictionary would lose a repeated one
+            if header[0] == b"content-length":
+                length = int(header[1])
+            elif header[0] == b"x-request-id":
+                request_id = header[1]
+            else:
+                headers.append(header)
         key = scope["method"], scope["path"], scope["query_string"], scope["http_version"], headers
         if key != self._head_key:
             self._head_key, self._way = key, self._express.way_below_asgi(scope)
+        self._is_small = bool(self._way) and length <= self._express.longest
         is_held_up = cycle.waiting_for_100_continue or self.flow.write_paused
-        if self._way and 0 < length <= self._express.longest and cycle.more_body and not is_held_up:
+        if self._way and self._is_small and length and cycle.more_body and not is_held_up:
             self._current, self._is_gathering = cycle, True
             self._ride = self._way.path, scope["path"], request_id, perf_counter()
         else:
@@ -54,6 +61,13 @@ class ExpressConnection(Connection):
             self._express.add(self, self._way, bytes(self._current.body))
         else:
             super().on_message_complete()
+
+    def eof_received(self) -> bool | None:  # type: ignore[override]
+        """A client that has only shut its sending side still gets the replies that are due."""
+        if self._is_small and not (self.cycle.response_complete or self.cycle.more_body):
+            self.cycle.keep_alive = False
+            return True
+        return None
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -80,7 +94,9 @@ class ExpressConnection(Connection):
     def _send(self, reply: Reply, request_id: bytes) -> None:
         cycle = self._current
         headers = tuple(reply.headers.items()) if reply.headers else ()
-        lines = _header_lines(reply.media_type, headers, *cycle.default_headers)
+        lines = _header_lines(
+            reply.media_type, headers, *cycle.default_headers, *self._express.headers
+        )
         last = b"" if cycle.keep_alive else b"connection: close\r\n"
         body: Any = reply.body  # whole, or it would have gone to a worker
         self.transport.write(REPLY % (lines, len(body), request_id, last, body))

@@ -16,6 +16,10 @@ BOOLEANS = {"true": True, "false": False}
 CODE = re.compile(r"0[0-9]++")  # a leading zero makes digits a code, not an amount
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,39})(\.[0-9]{1,40})?(e[+-][0-9]{1,3})?")
 _NUMERAL = re.compile(r"\d++(?:[.,]\d{3})*(?:[.,]\d+)?")
+_SHORT_NUMBER = re.compile(r"-?\d{1,4}")
+_WORDS = re.compile(r"[^\W\d]+(?:[\s,.;:!?'-]+[^\W\d]+)*[.!?]*")
+_LONGEST_SHAPE = 12
+_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d)(:\d\d)?(\.\d+)?z?")
 _FRACTION = re.compile(r"\d+\.(\d+)")
 PADDING = "\x00\x1a\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 
@@ -51,6 +55,12 @@ def exact(cell: Cell) -> str:
 def key(cell: Cell) -> str:
     """Identify a cell loosely: `Gold` is `gold `, and 2 is 2.0 and "2", but not "02"."""
     folded = fold(cell)
+    if len(folded) > 15 and (stamp := _TIMESTAMP.fullmatch(folded)):  # libraries add zeros
+        return (
+            f"{stamp[1]} {stamp[2]}{stamp[3] or ':00'}{(stamp[4] or '').rstrip('.0')}".removesuffix(
+                " 00:00:00"
+            )
+        )
     number = ("." in folded or "e" in folded) and PLAIN_NUMBER.fullmatch(folded)
     return text(float(folded)) if number and number.lastindex else folded
 
@@ -65,6 +75,16 @@ def has_padded_fractions(cells: Iterable[Cell]) -> bool:
 def form(cell: Cell) -> str:
     """What a cell shares with others of its sort: `900 - 1,100` and `30-40` are both `#-#`."""
     return _NUMERAL.sub("#", "".join(fold(cell).split())).replace("\N{EN DASH}", "-")
+
+
+def shape(cell: Cell) -> str:
+    """A cell's form with none of its words: `about 7 kg` is `a#a`, and any sentence is `a a`."""
+    if _SHORT_NUMBER.fullmatch(spelled := fold(cell)):  # such as a 0 among dates
+        return spelled
+    shapes = _WORDS.sub(lambda words: "a a" if " " in words[0] else "a", spelled)
+    return _NUMERAL.sub("#", re.sub(r"(?<!a) | (?!a)", "", shapes)).replace("\N{EN DASH}", "-")[
+        :_LONGEST_SHAPE
+    ]
 
 
 def is_gap(cell: Cell) -> bool:

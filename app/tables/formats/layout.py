@@ -148,6 +148,8 @@ def _starts_with_units(sheet: Sheet, hints: Hints) -> bool:
     first, *below = sheet.rows(0, 4)
     if is_blank(first) or any(is_number(c) or moment(c) or hints.knows(c) for c in first):
         return False
+    if hints.schema and any(each.is_stray(cell) for each in hints.schema.used for cell in first):
+        return False
     if not hints.schema and not any(text(cell).strip(_DASHES) for cell in first):
         return sheet.width > 1  # a rule under the header; to a model, dashes are gaps
     units = words_over_numbers(first, below)

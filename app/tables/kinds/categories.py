@@ -12,14 +12,19 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     """A category feature, unless the column is a key."""
     if not forced and _is_key(column):
         return None
-    keys, spellings, _ = column.grouping
+    keys, spellings, codes = column.grouping
     # Formats spell whole numbers and booleans in their own ways; the key is the same in all.
     categories = tuple(
         each if each in BOOLEANS or each.removeprefix("-").isdecimal() else exact(spelling)
         for each, spelling in zip(keys, spellings, strict=True)
     )
-    zero_padded = any(map(CODE.fullmatch, categories))
-    return Feature(column.name, "category", categories=categories, zero_padded=zero_padded)
+    return Feature(
+        column.name,
+        "category",
+        categories=categories,
+        usual_rows=int(np.count_nonzero(codes == (len(keys) - 1) // 2)),
+        zero_padded=any(map(CODE.fullmatch, categories)),
+    )
 
 
 def read(column: RawColumn, feature: Feature) -> Array:

@@ -37,7 +37,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
         "date",
         day_first=day_first,
         last_year=_last_year(list(dates.values())),
-        words=column.spell_words(words),
+        words=column.shapes_of(words),
     )
 
 

@@ -30,7 +30,7 @@ def infer(column: RawColumn) -> Feature | None:
         return None
     order = f", with {{cells}} as {clock}" if open_ else ""
     column.warn("unit_dropped", f"is read as durations, in seconds{order}", open_)
-    return Feature(column.name, "number", clock=clock, words=column.spell_words(words))
+    return Feature(column.name, "number", clock=clock, words=column.shapes_of(words))
 
 
 def read(column: RawColumn, feature: Feature) -> Array:

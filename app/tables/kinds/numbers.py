@@ -15,7 +15,7 @@ from app.tables.cells.amounts import (
     settle,
     unit_key,
 )
-from app.tables.cells.spelling import Cell, fold, form, quote
+from app.tables.cells.spelling import Cell, fold, quote
 from app.tables.column import RawColumn
 from app.tables.kinds import durations
 from app.tables.kinds.lookalikes import are_codes_or_dates, has_codes, has_notes, is_abbreviated
@@ -98,7 +98,7 @@ def _infer_spelled(column: RawColumn, forced: bool) -> Feature | None:
         feature,
         decimal_comma=decimal == ",",
         grouped=bool(shown) and any(n.doubt not in ("", decimal) for n in numbers.values()),
-        words=column.spell_words(words),
+        words=column.shapes_of(words),
     )
 
 
@@ -108,7 +108,8 @@ def _read_cells(column: RawColumn, feature: Feature) -> Array:
     def value(cell: Cell, number: Amount | None) -> float | None:
         if number is None:
             return None if feature.unit else durations.as_written_by_programs(cell)
-        if (number.booked or number.scale) and form(cell) in feature.word_forms:
+        is_doubtful = number.booked or (number.scale and not feature.abbreviated)
+        if is_doubtful and feature.is_stray(cell):
             return None
         factor = _factor(number, feature)
         full = factor and settle(number, decimal) * factor

@@ -23,7 +23,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
         not column.are_few(words, 0.2) or any(duration(column.distinct.cells[at]) for at in words)
     ):
         return None
-    return Feature(column.name, "time", clock=feature.clock, words=column.spell_words(words))
+    return Feature(column.name, "time", clock=feature.clock, words=column.shapes_of(words))
 
 
 def read(column: RawColumn, feature: Feature) -> Array:

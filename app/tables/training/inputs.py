@@ -9,7 +9,7 @@ import numpy as np
 
 from app.errors import BadInput
 from app.tables import kinds
-from app.tables.cells.spelling import form, is_gap, quote
+from app.tables.cells.spelling import is_gap, quote, shape
 from app.tables.column import FEWEST_TO_JUDGE, RawColumn
 from app.tables.schema import Feature, Gap
 from app.tables.sheet import Sheet
@@ -73,17 +73,18 @@ def reuse(column: RawColumn, live: Feature) -> Feature | None:
     """The live feature with this table's categories or stray words, unless it cannot read it."""
     if live.kind in ("category", "text"):
         return kinds.READERS[live.kind].infer(column, forced=True)
-    feature = replace(live, name=column.name, exposure=False, optional=False)
+    shapes = tuple(sorted(set(map(shape, live.words))))
+    feature = replace(live, name=column.name, words=shapes, exposure=False, optional=False)
     trial = replace(column, warnings=[], bad_cells="gap")
     values = kinds.READERS[live.kind].read(trial, feature)
     if not any(warning.code == "bad_cells" for warning in trial.warnings):
         return feature
     cells, codes = column.distinct
     unread = [at for at in np.unique(codes[np.isnan(values)]).tolist() if not is_gap(cells[at])]
-    words = [at for at in unread if form(cells[at]) not in live.word_forms]
+    words = [at for at in unread if not feature.is_stray(cells[at])]
     if not column.are_few(words, 0.2):
         return None
-    return replace(feature, words=(*live.words, *column.spell_words(words)))
+    return replace(feature, words=(*shapes, *column.shapes_of(words)))
 
 
 def without_counters(

@@ -81,7 +81,7 @@ export async function showModel(name, asked, signal) {
     if (!(await confirmed(`Delete version ${version} of ${name}?`))) return;
     try {
       // This tab may be behind the times, so the service is to refuse the live or last version.
-      await request("DELETE", path, { query: { version, keep_model: true } });
+      await request("DELETE", path, { query: { version } });
       if (version !== wanted) return;
       wanted = null;
       history.replaceState(null, "", `#${path}`);

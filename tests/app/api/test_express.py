@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import socket
 import time
 
 import pytest
@@ -102,3 +103,18 @@ def test_a_page_of_another_site_is_refused_on_a_connection_that_was_let_in(serve
     request = {"model": "express", "X": [[0, 1]]}
     ok(client.post("/predict", json=request, headers={"Origin": server.url}))
     problem(client.post("/predict", json=request, headers={"Origin": "http://example.com"}), 401)
+
+
+def test_a_repeated_header_does_not_leak_into_the_next_request(server):
+    body = b'{"model": "express", "X": [[0, 1]]}'
+    both = post(body, b"Accept: text/csv\r\nAccept: application/json\r\n")
+    json_only = post(body, b"Accept: application/json\r\n")
+    sent = both, json_only, post(body, b"Connection: close\r\n")
+    assert b'"predictions":[0]' in all_replies(connect(server, *sent)).split(b"HTTP/1.1 ")[2]
+
+
+def test_a_client_that_has_shut_its_sending_side_is_answered(server):
+    for _ in range(20):
+        connection = connect(server, post(b'{"model": "express", "X": [[0, 1]]}'))
+        connection.shutdown(socket.SHUT_WR)
+        assert b'"predictions":[0]' in all_replies(connection)

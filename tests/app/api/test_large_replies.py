@@ -1,7 +1,11 @@
-"""Replies far larger than their requests come in pieces, and say what small ones say."""
+"""Replies far larger than their requests wait in a file, and say what small ones say."""
 
 import csv
 import io
+import json
+import time
+from contextlib import ExitStack
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +15,7 @@ import tritonclient.http as triton
 
 from tests.samples import codes, ok, predict, problem
 from tests.server import CSV, eventually
+from tests.wire import all_replies, connect, post
 
 AS_CSV = {"Accept": "text/csv"}
 CLASSES = 300
@@ -37,7 +42,7 @@ def test_every_form_of_a_reply_in_pieces_agrees_with_a_small_one(server, client,
     expected = np.tile(small["probabilities"], (250, 1))
 
     response = client.post("/predict", json={"model": wide, "X": X})
-    assert response.headers["transfer-encoding"] == "chunked"
+    assert int(response.headers["content-length"]) > 2**21
     assert ok(response)["predictions"] == small["predictions"] * 250
     assert np.allclose(ok(response)["probabilities"], expected, atol=1e-6)
     assert (codes(ok(response)), ok(response)["warnings"][0]["count"]) == (["out_of_range"], 250)
@@ -65,11 +70,37 @@ def test_every_form_of_a_reply_in_pieces_agrees_with_a_small_one(server, client,
             assert len(result.as_numpy("predictions")) == 2000
 
 
-def test_a_client_that_leaves_a_stream_frees_its_worker(client, wide):
-    for _ in range(5):  # more than there are workers
-        with client.stream("POST", "/predict", json={"model": wide, "X": [[0]] * 40_000}) as reply:
-            assert next(reply.iter_bytes()).startswith(b'{"model"')
-    assert len(predict(client, wide, [[0]] * 400)["predictions"]) == 400
+def test_slow_readers_hold_no_worker(client, wide):
+    request = {"model": wide, "X": [[0]] * 4000}
+    with ExitStack() as unread:
+        for _ in range(4):  # more than there are workers
+            reply = unread.enter_context(client.stream("POST", "/predict", json=request))
+        assert len(predict(client, wide, [[0]] * 1000)["predictions"]) == 1000
+        assert len(json.loads(reply.read())["predictions"]) == 4000
+
+
+def test_a_client_of_http_1_0_gets_no_chunks(server, wide):
+    key = (server.store / "api-key").read_bytes().strip()
+    body = json.dumps({"model": wide, "X": [[0]] * 1000}).encode()
+    request = post(body, b"Authorization: Bearer %s\r\n" % key).replace(b"HTTP/1.1", b"HTTP/1.0")
+    head, _, reply = all_replies(connect(server, request)).partition(b"\r\n\r\n")
+    assert b"transfer-encoding" not in head
+    assert len(json.loads(reply)["predictions"]) == 1000
+
+
+@pytest.mark.slow
+def test_a_steady_reader_gets_all_and_the_spool_has_a_limit(start):
+    server = start(reply_timeout=2, max_reply_bytes=30_000_000)
+    ok(train_classes(server.client, "m", list(range(CLASSES))))
+    with server.client.stream("POST", "/predict", json={"model": "m", "X": [[0]] * 4000}) as reply:
+        size, pieces = 0, reply.iter_raw(50_000)
+        for piece in islice(pieces, 60):  # 6 seconds, in which only the kernel's buffer drains
+            size += len(piece)
+            time.sleep(0.1)
+        assert size + sum(map(len, pieces)) == int(reply.headers["content-length"])
+    response = server.client.post("/predict", json={"model": "m", "X": [[0]] * 20_000})
+    assert "MOONFIT_MAX_REPLY_BYTES" in problem(response, 413)["detail"]
+    assert len(predict(server.client, "m", [[0]] * 4000)["predictions"]) == 4000
 
 
 def test_answers_that_cannot_stream_are_refused_by_their_limit(client, name, wide):

@@ -72,13 +72,14 @@ def test_a_version_that_would_break_callers_goes_live_only_when_told(client, nam
     assert train(client, quick(name, promote=True) | change)["live"] is True
 
 
-def test_the_live_version_can_be_deleted_only_last(client, name):
+def test_the_live_version_can_be_deleted_only_last_and_on_purpose(client, name):
     for _ in range(2):
         train(client, quick(name))
     problem(client.delete(f"/models/{name}?version=2"), 409)
     ok(client.delete(f"/models/{name}?version=1"))
     assert ok(client.get(f"/models/{name}"))["versions"] == [2]
-    ok(client.delete(f"/models/{name}?version=2"))
+    problem(client.delete(f"/models/{name}?version=2"), 409)
+    ok(client.delete(f"/models/{name}?version=2&keep_model=false"))
     problem(client.get(f"/models/{name}"), 404)
 
 

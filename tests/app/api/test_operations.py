@@ -58,18 +58,40 @@ def test_a_bad_setting_stops_start_up_in_one_line(tmp_path, setting):
     assert len(run.stderr.splitlines()) == 1
 
 
+@pytest.fixture
+def container(tmp_path, monkeypatch):
+    """Writes the files of a cgroup tree, in which this process is in `/pods/ours`."""
+    (tmp_path / "groups").write_text("4:memory:/pods/ours\n3:cpu,cpuacct:/pods/ours\n0::/pods/ours")
+    monkeypatch.setattr("app.machine.CGROUP", tmp_path)
+    monkeypatch.setattr("app.machine.OWN_GROUPS", tmp_path / "groups")
+    monkeypatch.setattr("os.process_cpu_count", lambda: 64)
+
+    def write(files):
+        for file, text in files.items():
+            (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / file).write_text(f"{text}\n")
+
+    return write
+
+
 @pytest.mark.parametrize(
     ("files", "cores"),
     [
         ({"cpu.max": "50000 100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "250000", "cpu/cpu.cfs_period_us": "100000"}, 3),
+        ({"cpu.max": "max 100000", "pods/ours/cpu.max": "400000 100000"}, 4),
+        ({"cpu/pods/cpu.cfs_quota_us": 250000, "cpu/pods/cpu.cfs_period_us": 100000}, 3),
         ({"cpu.max": "max 100000"}, 64),
     ],
 )
-def test_cores_follow_the_containers_quota(tmp_path, monkeypatch, files, cores):
-    (tmp_path / "cpu").mkdir()
-    for file, text in files.items():
-        (tmp_path / file).write_text(text + "\n")
-    monkeypatch.setattr("app.settings.CGROUP", tmp_path)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+def test_cores_follow_the_containers_quota(container, files, cores):
+    container(files)
     assert (Settings().cores, Settings().job_slots) == (cores, max(2, cores))
+
+
+@pytest.mark.parametrize("file", ["pods/memory.max", "memory/memory.limit_in_bytes"])
+@pytest.mark.parametrize("workers", [1, 4])
+def test_all_processes_together_stay_under_the_containers_memory(container, file, workers):
+    container({file: 10**9})
+    settings = Settings(workers=workers)
+    room = workers * (settings.room_for_workers + settings.room_for_models)
+    assert room == pytest.approx(0.85e9)

@@ -162,7 +162,7 @@ def test_another_unit_or_other_labels_are_held_back(train):
     train(FIRST.assign(weight=FIRST.weight.astype(str) + " kg"))
     assert "'lb'" in train(FIRST.assign(weight=FIRST.weight.astype(str) + " lb"))["held_back"]
     train(labelled("no", "yes"), promote=True)
-    assert "labels are '0', '1' in place of 'no', 'yes'" in train(labelled(0, 1))["held_back"]
+    assert "labels are '0', '1', unlike" in train(labelled(0, 1))["held_back"]
 
 
 def test_arrays_keep_their_meaning_when_columns_move_or_go(client, name, train):

@@ -46,12 +46,14 @@ def test_the_cluster_gives_the_result_and_the_errors_of_a_local_worker(on_dask, 
 
 
 def test_a_version_from_the_cluster_is_compared_with_the_live_one(on_dask, name):
-    X = np.random.default_rng(0).normal(size=(400, 2))
-    request = {"name": name, "X": X.tolist(), "y": X.prod(axis=1).tolist(), "preset": "fast"}
-    train(on_dask, request)
-    worse = train(on_dask, request | {"network": {"epochs": 4}})
+    def request(seed):
+        X = np.random.default_rng(seed).normal(size=(400, 2))
+        return {"name": name, "X": X.tolist(), "y": X.prod(axis=1).tolist(), "preset": "fast"}
+
+    train(on_dask, request(0))
+    worse = train(on_dask, request(1) | {"network": {"epochs": 4}})
     assert worse["comparison"]["new"]["rmse"] > worse["comparison"]["live"]["rmse"]
-    assert "worse than the live version" in worse["held_back"]
+    assert "live version" in worse["held_back"]
 
 
 def test_a_worker_reuses_its_memory_from_step_to_step(on_dask, cluster, name):

@@ -29,11 +29,11 @@ def die(_, signal_number):
     os.kill(os.getpid(), signal_number)
 
 
-def outcomes(*calls, cap=None):
+def outcomes(*calls, cap=None, room=2000 * MIB):
     """The result, or the problem's code, of each call, when all run at once."""
 
     async def run_all():
-        workers = pool.Pool(len(calls), memory.MemoryWatch(cap))
+        workers = pool.Pool(len(calls), memory.MemoryWatch(cap, room))
         runs = [workers.run(task, Payload(b""), *arguments) for task, *arguments in calls]
         results = await asyncio.gather(*runs, return_exceptions=True)
         await workers.close()
@@ -66,16 +66,5 @@ def test_a_kill_is_put_down_to_memory_only_if_the_kernel_counted_one(monkeypatch
 
 
 @pytest.mark.slow
-def test_of_workers_that_fit_only_apart_the_largest_gives_way(monkeypatch):
-    monkeypatch.setattr(memory, "usable_memory", lambda: 800 * MIB)
-    assert outcomes((hold, 400, 20), (hold, 170, 3)) == ["memory_busy", 170]
-
-
-@pytest.mark.parametrize("file", ["memory.max", "memory/memory.limit_in_bytes"])
-def test_a_containers_limit_sizes_the_cap(monkeypatch, tmp_path, file):
-    (tmp_path / "groups").write_text("4:memory:/pods/ours\n0::/pods/ours\n")
-    (tmp_path / "memory").mkdir()
-    (tmp_path / file).write_text(f"{400 * MIB}\n")
-    monkeypatch.setattr(memory, "CGROUP", tmp_path)
-    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "groups")
-    assert memory.MemoryWatch(None).cap == 300 * MIB
+def test_of_workers_that_fit_only_apart_the_largest_gives_way():
+    assert outcomes((hold, 400, 20), (hold, 170, 3), room=600 * MIB) == ["memory_busy", 170]

@@ -76,6 +76,30 @@ def seaweed(tmp_path_factory):
 
 
 @pytest.fixture
+def minio(tmp_path):
+    """The variables that reach another real S3 server."""
+    if not shutil.which("minio"):
+        pytest.skip("needs MinIO on PATH")
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+    (tmp_path / "data" / "models").mkdir(parents=True)
+    settings = dict(zip(["MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"], KEYS.values(), strict=True))
+    settings |= {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "HOME": str(tmp_path)}
+    command = ["minio", "server", "--quiet", "--address", address, tmp_path / "data"]
+
+    def is_ready():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://{address}/minio/health/cluster", trust_env=False).is_success
+        return False
+
+    with psutil.Popen(command, env=os.environ | settings, stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually(is_ready, 60, pause=0.2)
+            yield KEYS | {"AWS_ENDPOINT_URL": f"http://{address}"}
+        finally:
+            process.kill()
+
+
+@pytest.fixture
 def bucket(seaweed):
     """Options for `start` that put the store under a new prefix."""
     return {"store": f"s3://models/{secrets.token_hex(4)}", "env": seaweed[1], "api_key": "key"}

@@ -47,8 +47,15 @@ def test_a_write_whose_reply_is_lost_is_applied_once(s3, status, rival_writes):
         assert int(blobs.get("count")) == before + 1 + rival_writes
 
 
+@pytest.mark.slow
+def test_every_start_on_minio_succeeds(minio, monkeypatch):
+    for variable, value in minio.items():
+        monkeypatch.setenv(variable, value)
+    assert [increment(open_blobs(URL)) for _ in range(100)] == list(range(1, 101))
+
+
 def test_jobs_are_read_many_at_once(s3):
-    ledger = Ledger(open_blobs(URL))
+    ledger = Ledger(open_blobs(URL), is_stored=lambda name, version: False)
     jobs = [Job(model=f"m{number}", status="succeeded") for number in range(30)]
     for job in jobs:
         ledger.add(job)

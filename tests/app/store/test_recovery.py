@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import shutil
 import subprocess
 import time
@@ -121,16 +122,16 @@ def test_a_spoiled_file_is_flagged_and_neither_exported_nor_promoted(server, cli
 @pytest.mark.parametrize(
     ("promote", "code"), [(True, "version_is_live"), (False, "version_is_last")]
 )
-def test_keep_model_refuses_to_delete_the_only_version(client, name, promote, code):
+def test_the_only_version_is_not_deleted_by_its_number(client, name, promote, code):
     for _ in range(2):
         train(client, quick(name, promote=promote))
-    ok(client.delete(f"/models/{name}?version=1&keep_model=true"))
-    assert problem(client.delete(f"/models/{name}?version=2&keep_model=true"), 409)["code"] == code
+    ok(client.delete(f"/models/{name}?version=1"))
+    assert problem(client.delete(f"/models/{name}?version=2"), 409)["code"] == code
     problem(client.delete(f"/models/{name}?keep_model=true"), 422)
     assert versions(client, name)[1] == [2]
 
 
-@pytest.mark.parametrize("query", ["", "?version=2"])
+@pytest.mark.parametrize("query", ["", "?version=2&keep_model=false"])
 def test_a_delete_leaves_nothing_of_the_table(server, client, name, query):
     def labelled(label, **options):
         request = quick(name, wait=False, promote=True, X_test=[[0, 1]], **options)
@@ -149,6 +150,29 @@ def test_a_delete_leaves_nothing_of_the_table(server, client, name, query):
     ok(client.delete(f"/models/{name}{query}"))
     assert not files_with(server.store, f"{name}-".encode())
     assert ok(client.get(f"/jobs/{failed['id']}"))["error"]["code"] == failed["error"]["code"]
+
+
+def test_nothing_of_a_deleted_version_lives_on_in_a_later_one(server, client, name):
+    def request(note, labels):
+        X = [{"size": row / 7, "weight": row * 37 % 100 / 3} for row in range(100)]
+        X[5]["weight"] = note
+        return quick(name, X=X, y=labels * 50)
+
+    sentence = f"ask {name} about the divorce"
+    train(client, request(sentence, [f"{name}-old", "other"]))
+    assert not files_with(server.store, b"divorce")
+    assert train(client, request(1.5, ["yes", "no"]))["held_back"]
+    ok(client.put(f"/models/{name}/live", json={"version": 2}))
+    ok(client.delete(f"/models/{name}?version=1"))
+    assert not files_with(server.store, f"{name}-old".encode())
+
+
+def test_a_delete_removes_the_draft_that_a_kill_left(server, client, name):
+    train(client, quick(name))
+    draft = next(server.store.glob(".draft*/")) / "left-by-a-kill"
+    draft.write_bytes(name.encode())
+    ok(client.delete(f"/models/{name}"))
+    assert not draft.exists()
 
 
 class Crashing(Folder):
@@ -211,17 +235,48 @@ def test_a_suspended_server_finishes_its_training(start):
     assert job_when(sleeper.client, job, "succeeded")["result"]["version"] == 1
 
 
-@pytest.mark.slow
-def test_a_delete_works_on_a_full_disk(start, tmp_path):
+@pytest.fixture
+def small_disk(start, tmp_path):
+    """A server whose store is a disk of 1 MB, and a function that leaves so many bytes free."""
     private = ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         pytest.skip("needs a mount namespace, for a small disk")
     script = 'mount -t tmpfs -o size=1m none "$MOONFIT_STORE" && exec "$0" serve'
     server = start(tmp_path, command=[*private, "sh", "-c", script, MOONFIT], api_key="key")
-    train(server.client, quick("m"))
-    problem(server.client.post("/train", json=quick("m", y=[0] * 60)), 422)
-    with pytest.raises(OSError, match="No space"):
-        Path(f"/proc/{server.process.pid}/root{tmp_path}/filler").write_bytes(bytes(2**20))
-    problem(server.client.post("/train", json=quick("m")), 503)
-    ok(server.client.delete("/models/m"))
-    problem(server.client.get("/models/m"), 404)
+    filler = Path(f"/proc/{server.process.pid}/root{tmp_path}/filler")
+
+    def leave(free):
+        with pytest.raises(OSError, match="No space"):
+            filler.write_bytes(bytes(2**20))
+        os.truncate(filler, filler.stat().st_size - free)
+
+    return server.client, leave, filler.parent
+
+
+@pytest.mark.slow
+def test_a_rollback_and_a_delete_work_on_a_full_disk(small_disk):
+    client, leave, _ = small_disk
+    for _ in range(2):
+        train(client, quick("m"))
+    leave(0)
+    problem(client.post("/train", json=quick("m")), 503)
+    ok(client.get("/health/ready"))
+    assert ok(client.put("/models/m/live", json={"version": 1}))["live"]
+    ok(client.delete("/models/m"))
+    problem(client.get("/models/m"), 404)
+
+
+@pytest.mark.slow
+def test_a_jobs_status_follows_the_store_wherever_the_disk_fills(small_disk):
+    client, leave, store = small_disk
+    train(client, quick("m"))
+    outcomes = set()
+    for pages in range(16):
+        leave(pages * 4096)
+        before = versions(client, "m")[1]
+        response = client.post("/train", json=quick("m"))
+        after = versions(client, "m")[1]
+        assert response.is_success == (after != before), (pages, response.text)
+        assert sorted(int(file.stem) for file in (store / "versions/m").iterdir()) == after[::-1]
+        outcomes.add(response.status_code)
+    assert outcomes == {201, 503}

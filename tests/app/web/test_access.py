@@ -1,7 +1,10 @@
 """The page under a key, a page of another origin, and the API reference."""
 
 import json
+import os
+import pty
 import re
+import subprocess
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -11,7 +14,7 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from tests.app.web.steps import copy_curl, press, run_in_shell, train_penguins
-from tests.server import PENGUINS, Server
+from tests.server import MOONFIT, PENGUINS, Server, environment
 
 MANUAL = Path(__file__).parents[3] / "docs" / "access.md"
 MAIN_KEY, PREDICT_KEY = "the-main-key", "the-predict-key"
@@ -95,3 +98,22 @@ def test_the_reference_renders_offline_and_uploads_a_file(page, client, name):
 def test_the_page_allows_only_its_own_scripts(client, path):
     policy = client.get(path).headers["Content-Security-Policy"].split("; ")
     assert {"default-src 'none'", "script-src 'self'", "frame-ancestors 'none'"} <= set(policy)
+
+
+@pytest.mark.slow
+def test_the_address_that_a_terminal_shows_lets_the_page_in(page, tmp_path):
+    terminal, its_end = pty.openpty()
+    env = environment(store=tmp_path, port=0)
+    with subprocess.Popen([MOONFIT, "serve"], env=env, stderr=its_end) as process:
+        try:
+            with os.fdopen(terminal) as lines:
+                address = next(line.split()[1] for line in lines if line.startswith("Open "))
+                page.set_extra_http_headers({"Via": "1.1 relay"})  # so that it needs the key
+                page.goto(address)
+                assert "key" not in page.url
+                with page.expect_response("**/models?*") as listed:
+                    page.get_by_role("link", name="Models").click()
+                assert listed.value.ok
+        finally:
+            process.terminate()
+            os.close(its_end)

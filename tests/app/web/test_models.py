@@ -28,7 +28,9 @@ def live_version(client, name):
 
 def test_a_version_that_was_held_back_says_why_and_can_be_promoted(page, client, name):
     train_rows(client, name, customers())
-    held = train_rows(client, name, customers(600, seed=1), network={"learning_rate": 1e-6}, note="A trial")
+    held = train_rows(
+        client, name, customers(600, seed=1), network={"learning_rate": 1e-6}, note="A trial"
+    )
     train_rows(client, name, customers(), target="fee")
     page.goto("/#models")
     page.get_by_role("link", name=name).click()
