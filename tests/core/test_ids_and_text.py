@@ -116,7 +116,7 @@ def test_a_model_holds_no_word():
 
 
 def test_a_long_number_is_a_token_by_its_length_alone():
-    pin, other, short = (tokenise([f"my pin is {digits}"])[0] for digits in (482913, 110457, 4829))
+    pin, other, short = (tokenise([f"my pin is {digits}"])[1] for digits in (482913, 110457, 4829))
     assert_array_equal(pin, other)
     assert set(pin) != set(short)
 
