@@ -105,7 +105,7 @@ class Trained:
         return fitted, time.process_time() - started
 
     def extra_time(self):
-        """Over that of a fit that knows of no time and no id."""
+        """Over that of a fit that knows of no time."""
         return self.seconds / self._fit(core.Target(self.data.target.values))[1] - 1
 
     def on(self, frame):
@@ -146,7 +146,6 @@ def on_new_people(source, preset, seed):
         "error / that with group": rmse / grouped.on(frame[new])[0],
         "new covered": covered,
         "known covered": trained.on(frame[known])[1],
-        "extra time": trained.extra_time(),
     }
 
 
