@@ -7,19 +7,19 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from app import __version__
-from app.api import columns, documentation, models, operations, predict, train, v2
-from app.api.access import Access
+from app.api import openapi
+from app.api.auth import Access
+from app.api.batcher import BatchingMiddleware, MicroBatcher
 from app.api.gateway import Gateway, problem_response, route_path
-from app.api.page import add_docs, add_page
 from app.api.proxies import without_final_slash
+from app.api.routes import models, operations, predict, train, v2
+from app.api.routes.page import add_docs, add_page
 from app.api.service import Service
-from app.api.wire.express import Express
-from app.api.wire.express_middleware import ExpressMiddleware
 from app.errors import problem_json
+from app.handlers import tensors
+from app.handlers.options import NetworkOptions, Options
+from app.handlers.payload import invalid, validate
 from app.settings import Settings
-from app.work import tensors
-from app.work.options import NetworkOptions, Options
-from app.work.payload import invalid, validate
 
 EXPOSED_HEADERS = ["Location", "Retry-After", "X-Request-Id", "Content-Disposition"]
 EXPOSED_HEADERS += ["Moonfit-Model", "Moonfit-Version", "Moonfit-Warnings", tensors.HEADER_LENGTH]
@@ -40,17 +40,19 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
-    for module in (train, columns, predict, models, operations):
-        app.include_router(module.router, responses=documentation.PROBLEMS)
+    for module in (train, predict, models, operations):
+        app.include_router(module.router, responses=openapi.PROBLEMS)
     app.include_router(v2.router)
-    documentation.complete(app, NetworkOptions, tensors.Input, tensors.Output, tensors.Parameters)
+    openapi.complete(
+        app, NetworkOptions, tensors.RequestInput, tensors.RequestedOutput, tensors.Parameters
+    )
     add_page(app)
     add_docs(app)
 
-    access, lanes = Access(settings), [predict.LANE, v2.LANE]
+    access, endpoints = Access(settings), [predict.BATCHED, v2.BATCHED]
     app.state.access = access
-    app.state.express = Express(app, lanes, access, service, _refuse_unknown_query)
-    app.add_middleware(ExpressMiddleware, express=app.state.express)
+    app.state.batcher = MicroBatcher(app, endpoints, access, service, _refuse_unknown_query)
+    app.add_middleware(BatchingMiddleware, batcher=app.state.batcher)
     app.add_middleware(Gateway, access=access, request_log=service.request_log)
     if settings.cors_origins:
         app.add_middleware(

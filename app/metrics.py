@@ -11,7 +11,7 @@ from core import Notice
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # set when several server processes add up their counts
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
-MOST_MODELS, OTHER_MODELS = 100, "(other)"  # which no model can be named
+MAX_MODELS, OTHER_MODELS = 100, "(other)"  # which no model can be named
 
 REQUESTS = prometheus.Counter(
     "moonfit_requests", "Requests answered.", ["route", "method", "status"]
@@ -59,7 +59,7 @@ def count_warnings(model: str, warnings: Sequence[Notice]) -> None:
 
 
 def _label(model: str) -> str:
-    if len(_named_models) < MOST_MODELS:
+    if len(_named_models) < MAX_MODELS:
         _named_models.add(model)
     return model if model in _named_models else OTHER_MODELS
 

@@ -21,7 +21,8 @@ from app.settings import Settings
 GRACE_SECONDS = 7  # orchestrators kill after ten
 WORKER_PING_SECONDS = 30  # a busy machine is no reason to kill a server process
 OPEN_FILES = 10_240  # the most that macOS gives
-PRELOADED = ["app.jobs.worker", "app.work.training", "app.work.inference", "app.work.transfer"]
+HANDLERS = ("train", "v2", "evaluate", "drift", "effects")
+PRELOADED = ["app.jobs.worker", *(f"app.handlers.{name}" for name in HANDLERS)]
 
 
 def serve(**flags: object) -> None:
@@ -35,8 +36,8 @@ def serve(**flags: object) -> None:
 
     import uvicorn
 
-    from app.api.wire.crowd import Crowd
-    from app.api.wire.express_connection import ExpressConnection
+    from app.api.connections import ConnectionLimiter
+    from app.api.fast_path import FastPathConnection
     from app.main import create_app
     from app.metrics import SHARED_FOLDER
 
@@ -55,7 +56,7 @@ def serve(**flags: object) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
-            http=partial(ExpressConnection, crowd=Crowd(settings)),  # type: ignore[arg-type]
+            http=partial(FastPathConnection, limiter=ConnectionLimiter(settings)),  # type: ignore[arg-type]
             ws="none",
             log_config=None,
             access_log=False,

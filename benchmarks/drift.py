@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_limits
 import core
 from benchmarks import learners, public_tables
 from benchmarks.service import print_table
-from core.remembering.drift import drift
-from core.remembering.profile import answer_table
+from core.drift import drift
+from core.profile import prediction_table
 
 # Each has numbers and categories, and no column so sparse that Evidently refuses a sample of it.
 TABLES = "credit_data", "Computers", "diamonds", "hpc_data"
@@ -32,11 +32,11 @@ TRIALS = 6
 
 def moonfit(split):
     dataset = learners.as_dataset(split)
-    model, _ = core.fit(dataset.table, dataset.target, core.recipe_for("balanced"))
+    model, _ = core.fit(dataset.table, dataset.target, core.config_for("balanced"))
 
     def flagged(frame):
         table = learners.as_table(dataset.schema, frame)
-        answers = answer_table(core.predict(model, table).answers, model.profile.positive)
+        answers = prediction_table(core.predict(model, table).scores, model.profile.positive)
         of_columns, of_answers = drift(model.profile, table, answers)
         names, flags = (
             [*dataset.schema.names, "answers"],

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import core
 from benchmarks import learners, public_tables
 from benchmarks.service import print_table
-from core.explanation import explain
+from core.explain import explain
 
 ROWS, BACKGROUND_ROWS = 40, 100
 
@@ -35,11 +35,11 @@ def compare(name):
     """The correlation of all contributions, and each explainer's seconds for a row."""
     split = public_tables.load(name)
     dataset = learners.as_dataset(split)
-    model, _ = core.fit(dataset.table, dataset.target, core.recipe_for("balanced"))
+    model, _ = core.fit(dataset.table, dataset.target, core.config_for("balanced"))
     asked = learners.as_table(dataset.schema, split.X_test[:ROWS])
 
     def answer(cells):
-        return core.predict(model, core.Table(asked.columns, cells)).answers
+        return core.predict(model, core.Table(asked.columns, cells)).scores
 
     background = shap.sample(dataset.table.values, BACKGROUND_ROWS, random_state=0)
     explainer = shap.Explainer(answer, background, seed=0)

@@ -20,9 +20,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import core
 from app import tables
+from app.handlers.options import TrainOptions
 from app.limits import Limits
-from app.tables.training.useless_text import without_useless_text
-from app.work.options import TrainOptions
+from app.tables.training.selection import as_selected, text_selection
 
 CALENDAR = "month", "day", "weekday", "hour", "dayofyear"
 
@@ -37,16 +37,16 @@ def as_table(schema, frame):
 
 
 def moonfit(preset, split, seed):
-    read, recipe = as_dataset(split), core.recipe_for(preset)
+    read, config = as_dataset(split), core.config_for(preset)
 
     def answer(schema, model):
-        answers = core.predict(model, as_table(schema, split.X_test)).answers
+        answers = core.predict(model, as_table(schema, split.X_test)).scores
         return answers @ np.eye(split.classes)[schema.classes] if split.classes else answers
 
     def fit():
-        dataset = without_useless_text(read, recipe, seed, forced=())
-        model, _ = core.fit(dataset.table, dataset.target, recipe, seed=seed)
-        return lambda: answer(dataset.schema, model)
+        selection = text_selection(read.schema, config)
+        model, report = core.fit(read.table, read.target, config, seed=seed, selection=selection)
+        return lambda: answer(as_selected(read.schema, config, model, report)[0], model)
 
     return fit
 

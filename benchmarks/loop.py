@@ -53,7 +53,7 @@ def table(rows):
 
 
 def by_moonfit(work, X, y):
-    recipe = core.Recipe(
+    config = core.Config(
         work.hidden,
         optimizer="adam",
         learning_rate=RATE,
@@ -62,7 +62,7 @@ def by_moonfit(work, X, y):
         checkpoints=1,
         pinned=frozenset({"learning_rate"}),
     )
-    core.fit(numbers(X), core.Target(y, CLASSES), recipe)
+    core.fit(numbers(X), core.Target(y, CLASSES), config)
 
 
 def by_scikit_learn(work, X, y):
@@ -128,7 +128,7 @@ def two_moons():
 def two_cores():
     for rows in (100_000, 500_000):
         X, y = table(rows)
-        fit = partial(core.fit, numbers(X), core.Target(y, CLASSES), core.recipe_for("balanced"))
+        fit = partial(core.fit, numbers(X), core.Target(y, CLASSES), core.config_for("balanced"))
         one, two = (seconds(partial(fit, threads=n), time.perf_counter, runs=2) for n in (1, 2))
         yield f"{rows:,}", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"
 

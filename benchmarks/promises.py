@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import core
 from app import tables
+from app.handlers.options import TrainOptions
 from app.limits import Limits
-from app.work.options import TrainOptions
 from benchmarks.service import print_table
 
 MOST_ROWS = 30_000
@@ -95,13 +95,13 @@ class Trained:
         options = TrainOptions(target=source.target, task="regression", **options)
         data = tables.read_for_training(sheet_of(frame), options, Limits())
         self.schema, self.target, self.data = data.schema, source.target, data
-        self.recipe, self.seed = core.recipe_for(preset), seed
+        self.config, self.seed = core.config_for(preset), seed
         (self.model, report), self.seconds = self._fit(data.target)
         self.rmse = {m["split"]: m["rmse"] for m in [report.metrics, *report.other_metrics]}
 
     def _fit(self, target):
         started = time.process_time()
-        fitted = core.fit(self.data.table, target, self.recipe, seed=self.seed)
+        fitted = core.fit(self.data.table, target, self.config, seed=self.seed)
         return fitted, time.process_time() - started
 
     def extra_time(self):

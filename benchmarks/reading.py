@@ -23,10 +23,11 @@ import pyarrow.csv
 
 import core
 from app import tables
+from app.handlers.options import TrainOptions
 from app.limits import Limits
-from app.work.options import TrainOptions
 from benchmarks.service import print_table, running, watched
-from core.inputs.encoding import encode, extremes, fit_encoding
+from core.features.encoding import encode, fit_encoding
+from core.table import extremes
 from tests.samples import ok
 
 CSV = {"Content-Type": "text/csv"}
@@ -74,7 +75,7 @@ def read_and_type(data):
 
 def read_type_and_encode(data):
     table = read_and_type(data)
-    cells, bins = table.values, core.recipe_for("fast").bins
+    cells, bins = table.values, core.config_for("fast").bins
     encoding = fit_encoding(table.columns, cells[:20_000], extremes(cells), bins)
     for start in range(0, len(cells), 2_048):  # as training does, a batch at a time
         encode(encoding, cells[start : start + 2_048])

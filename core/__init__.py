@@ -1,21 +1,20 @@
 """A multilayer perceptron for tables, in NumPy alone. Values go in and frozen values come out."""
 
-from core.arrays import from_arrays, to_arrays
 from core.classify import train
-from core.fitting import fit
-from core.intervals import intervals, quantiles
-from core.judging.metrics import decide, measure
-from core.judging.report import Report
-from core.model import Model, Prediction, cost, predict
+from core.config import PRESETS, Activation, Config, Init, Loss, Optimizer, Preset, config_for
+from core.evaluation.metrics import decide, measure
+from core.evaluation.report import Report
+from core.fit import Selection, fit
+from core.model import Model, Prediction, cost, intervals, predict, quantiles
 from core.notices import FitError, Notice
-from core.recipe import PRESETS, Activation, Init, Loss, Optimizer, Preset, Recipe, recipe_for
-from core.studying.study import useless_texts
+from core.serialize import from_arrays, to_arrays
 from core.table import Column, Table, Target, join
 
 __all__ = [
     "PRESETS",
     "Activation",
     "Column",
+    "Config",
     "FitError",
     "Init",
     "Loss",
@@ -24,10 +23,11 @@ __all__ = [
     "Optimizer",
     "Prediction",
     "Preset",
-    "Recipe",
     "Report",
+    "Selection",
     "Table",
     "Target",
+    "config_for",
     "cost",
     "decide",
     "fit",
@@ -37,8 +37,6 @@ __all__ = [
     "measure",
     "predict",
     "quantiles",
-    "recipe_for",
     "to_arrays",
     "train",
-    "useless_texts",
 ]

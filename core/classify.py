@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from core.fitting import fit
+from core.config import Config
+from core.fit import fit
 from core.model import predict
 from core.notices import FitError
-from core.recipe import Recipe
 from core.table import Column, Table, Target
 
 # One small network that learns from every row, since nobody reads its report.
-QUICK = Recipe(
+QUICK = Config(
     hidden=(32, 32),
     optimizer="adam",
     learning_rate=0.05,

@@ -1,33 +1,82 @@
-"""Where a regression's true number is likely to lie."""
+"""Prediction intervals, from the quantiles of out-of-fold residuals."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import numpy as np
 
-from core.model import Model, by_id
-from core.table import LARGEST, Array, Mask, Table
+from core.table import Array, Indices, unit_of
+
+MAX_BANDS = 16
+ROWS_FOR_SIZE, ROWS_FOR_SHAPE = 200, 1500  # the tails of the errors take more rows than their mean
+RAREST = 1e-5  # the share of errors that the outermost quantile stands for
+SHARES = 0.5 + 0.5 * np.sin(np.linspace(-np.pi / 2, np.pi / 2, 101))  # dense in the tails
 
 
-@np.errstate(over="ignore")
-def quantiles(model: Model, table: Table, answers: Array, shares: Sequence[float]) -> Array:
-    """Return, as (rows, shares), the numbers that the truth stays below in these shares of rows."""
+@dataclass(frozen=True, slots=True)
+class Residuals:
+    """Quantiles of the truth less the answer, at some levels of the answer."""
 
-    def of(own: Model, part: Table, rows: Mask | slice) -> list[Array]:
-        if own.errors is None:
-            raise ValueError("Only a regression has quantiles.")
-        errors = own.errors.at(answers[rows], shares)
-        if own.horizon:
-            within = part.values[:, own.horizon.column, None] <= own.horizon.last
-            errors = np.where(within, errors, own.horizon.errors.at(answers[rows], shares))
-        if own.exposure is not None:
-            errors[part.values[:, own.exposure] == 0] = 0  # nothing can have come about
-        return [(answers[rows, None] + errors).clip(model.objective.floor, LARGEST)]
+    unit: float  # of the levels and the quantiles
+    levels: Annotated[Array, "levels"]  # rising
+    shares: Annotated[Array, "shares"]  # rising from 0 to 1
+    quantiles: Annotated[Array, "levels", "shares"]
 
-    return np.asarray(by_id(model, table, of)[0])
+    def at(self, predictions: Array, shares: Any) -> Array:
+        """Return, as (rows, shares), the errors that these shares of such rows stay below."""
+        by_level = np.array([np.interp(shares, self.shares, each) for each in self.quantiles])
+        by_share = [np.interp(predictions / self.unit, self.levels, each) for each in by_level.T]
+        return np.asarray(np.stack(by_share, axis=1) * self.unit)
+
+    def spread(self, factor: float) -> Residuals:
+        """Return errors so many times as wide as these, that lean to neither side."""
+        return replace(self, quantiles=factor * (self.quantiles - self.quantiles[:, ::-1]) / 2)
+
+    def plus(self, spread: Residuals) -> Residuals:
+        """Return the sum of these errors and independent ones, whose widths add as squares."""
+        middle = self.quantiles[:, len(self.shares) // 2, None]
+        with np.errstate(over="ignore"):
+            added = np.nan_to_num(spread.at(self.levels * self.unit, self.shares) / self.unit)
+        reach = np.hypot(self.quantiles - middle, added)
+        return replace(self, quantiles=middle + np.where(self.shares < 0.5, -reach, reach))
 
 
-def intervals(model: Model, table: Table, answers: Array, coverage: float) -> Array:
-    """Return (rows, 2) bounds that the truth passes as often on one side as on the other."""
-    low, high = quantiles(model, table, answers, [0.5 - coverage / 2, 0.5 + coverage / 2]).T
-    # The mean of a very skewed amount may lie beyond them, but an interval holds its answer.
-    return np.stack([np.minimum(low, answers), np.maximum(high, answers)], axis=1)
+def fit_residuals(predictions: Array, actual: Array | Indices) -> Residuals:
+    """Measure the errors, whose size and skew may differ between low and high answers."""
+    unit = float(unit_of(float(max(np.abs(predictions).max(), np.abs(actual).max()))))
+    order = np.argsort(predictions)
+    predicted = predictions[order] / unit
+    residuals = actual[order] / unit - predicted
+    rows = np.arange(len(residuals))
+    bands = np.array_split(rows, np.clip(len(rows) // ROWS_FOR_SIZE, 1, MAX_BANDS))
+    levels = np.array([predicted[band].mean() for band in bands])
+    sizes = np.array([np.abs(residuals[band]).mean() for band in bands]) + 1e-30
+    levels, sizes = _grown(levels, sizes)
+    ratios = residuals / np.interp(predicted, levels, sizes)
+    shapes = [_quantiles(ratios[_around(band, len(rows))]) for band in bands]
+    return Residuals(unit, levels, SHARES, sizes[:, None] * np.array([*shapes, shapes[-1]]))
+
+
+def _quantiles(residuals: Array) -> Array:
+    """Past the largest of n errors, which one new error in n + 1 passes, tails are exponential."""
+    # Weibull's rule: a new error is as likely to fall in any of the n + 1 gaps that n leave.
+    within = np.quantile(residuals, SHARES, method="weibull")
+    low, high = np.quantile(residuals, [0.2, 0.8])
+    excess = np.maximum(low - residuals, residuals - high)
+    scale = excess[excess > 0].mean() if (excess > 0).any() else np.abs(residuals).mean()
+    tail = np.minimum(SHARES, 1 - SHARES).clip(RAREST) * (len(residuals) + 1)
+    return np.asarray(within + np.sign(SHARES - 0.5) * 2 * scale * np.maximum(-np.log(tail), 0))
+
+
+def _grown(levels: Array, sizes: Array) -> tuple[Array, Array]:
+    """Add a level far above the rest: errors that grow with the answer go on growing."""
+    middle = len(levels) // 2
+    run, rise = levels[-1] - levels[middle], max(sizes[-1] - sizes[middle], 0)
+    return np.append(levels, levels[-1] + 20 * run), np.append(sizes, sizes[-1] + 20 * rise)
+
+
+def _around(band: Indices, rows: int) -> slice:
+    """Return a band's rows, and enough of its neighbours' to show the shape of its errors."""
+    width = max(len(band), ROWS_FOR_SHAPE)
+    start = max(min(band[len(band) // 2] - width // 2, rows - width), 0)
+    return slice(start, start + width)

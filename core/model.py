@@ -1,4 +1,4 @@
-"""A trained model, and the answers it gives."""
+"""A trained model, and the one prediction function."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +7,13 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from core.calibration import Errors
-from core.inputs.encoding import Encoding, encode, standardise, within_range
-from core.inputs.lookups import for_texts
+from core.config import Activation
+from core.features.encoding import Encoding, encode, standardise, within_range
+from core.features.lookups import for_texts
+from core.intervals import Residuals
+from core.losses import Objective
 from core.network import Network, outputs
-from core.objectives import Objective
-from core.recipe import Activation
-from core.remembering.memory import Seen
-from core.remembering.profile import Profile
+from core.profile import Profile, RowFilter
 from core.table import LARGEST, Array, Column, Indices, Mask, Table
 
 CHUNK_SIGNALS = 2**18  # rows are answered in chunks that stay in the processor's cache
@@ -23,15 +22,15 @@ LARGEST_SUM = 1e30
 TEXT_COST, CHARACTER_COST = 200_000, 10_000  # reading takes as long as so many multiply-adds
 
 
-class Horizon(NamedTuple):
+class FutureResiduals(NamedTuple):
     """Where the training's times end. Past it, errors are larger."""
 
     column: int
     last: float
-    errors: Errors
+    residuals: Residuals
 
 
-class Newcomers(NamedTuple):
+class ColdStart(NamedTuple):
     """A model for rows with an unseen id, whom the main one would mistake for somebody else.
 
     It looks up no id, but reads the size of one that is a number.
@@ -41,7 +40,7 @@ class Newcomers(NamedTuple):
     known: Annotated[Array, "ids"]  # rising
     model: Model
 
-    def among(self, table: Table) -> Mask:
+    def is_unseen(self, table: Table) -> Mask:
         ids = table.values[:, self.column]
         return np.asarray(self.known.take(self.known.searchsorted(ids), mode="clip") != ids)
 
@@ -57,11 +56,11 @@ class Model:
     high: Annotated[Array, "columns"]
     trend: Annotated[Array, "numbers"] | None = None  # the slope of z past a number's range
     exposure: int | None = None  # the column that multiplies the answer
-    errors: Errors | None = None  # of a regression
-    horizon: Horizon | None = None
-    newcomers: Newcomers | None = None
+    residuals: Residuals | None = None  # of a regression
+    future: FutureResiduals | None = None
+    cold_start: ColdStart | None = None
     profile: Profile | None = None  # of the training table; format 1 has none
-    seen: Seen | None = None  # its rows, for a fair comparison with the next model
+    row_filter: RowFilter | None = None  # its rows, for a fair comparison with the next model
 
 
 class Prediction(NamedTuple):
@@ -70,13 +69,13 @@ class Prediction(NamedTuple):
     outside: NDArray[np.bool_]  # (rows, columns): far outside the training range
 
     @property
-    def answers(self) -> Array:
+    def scores(self) -> Array:
         """The probabilities, or else the numbers."""
         return np.asarray(self.values if self.probabilities is None else self.probabilities)
 
 
 def predict(model: Model, table: Table) -> Prediction:
-    if model.newcomers is None:
+    if model.cold_start is None:
         return _predict(model, table)
     return Prediction(*by_id(model, table, lambda own, part, _: _predict(own, part)))
 
@@ -88,9 +87,9 @@ def by_id(
 
     `answer` gets a model, its rows and their places, and returns arrays by row, or None for some.
     """
-    if model.newcomers is None or not (new := model.newcomers.among(table)).any():
+    if model.cold_start is None or not (new := model.cold_start.is_unseen(table)).any():
         return answer(model, table, slice(None))
-    theirs = answer(model.newcomers.model, table.take(new), new)
+    theirs = answer(model.cold_start.model, table.take(new), new)
     if new.all():
         return theirs
     order = np.argsort(new, kind="stable").argsort()
@@ -102,18 +101,18 @@ def by_id(
 def _predict(model: Model, table: Table) -> Prediction:
     cells = table.values
     z = np.fmin(np.fmax(sums(model, table), -LARGEST_SUM), LARGEST_SUM)  # never NaN
-    answers = to_answers(model, z, cells)
+    predictions = to_predictions(model, z, cells)
     outside = np.ascontiguousarray((cells < model.low) | (cells > model.high))
     if model.objective.classes:
-        return Prediction(answers.argmax(axis=1), answers, outside)
-    return Prediction(answers, None, outside)
+        return Prediction(predictions.argmax(axis=1), predictions, outside)
+    return Prediction(predictions, None, outside)
 
 
-def to_answers(model: Model, z: Array, cells: Array) -> Array:
-    answers = np.ascontiguousarray(model.objective.answers(z))
+def to_predictions(model: Model, z: Array, cells: Array) -> Array:
+    predictions = np.ascontiguousarray(model.objective.predict(z))
     if model.exposure is None:
-        return answers
-    return np.asarray((answers * np.fmax(cells[:, model.exposure], 0)).clip(-LARGEST, LARGEST))
+        return predictions
+    return np.asarray((predictions * np.fmax(cells[:, model.exposure], 0)).clip(-LARGEST, LARGEST))
 
 
 def members(model: Model) -> list[Model]:
@@ -132,10 +131,10 @@ def with_texts_read(model: Model, table: Table) -> Model:
     """Return a model with this table's texts already tokenised, for repeated predictions."""
     lookups = (for_texts(k, table.values[:, k.column], table.texts) for k in model.encoding.lookups)
     model = replace(model, encoding=replace(model.encoding, lookups=tuple(lookups)))
-    if not model.newcomers:
+    if not model.cold_start:
         return model
-    theirs = with_texts_read(model.newcomers.model, table)
-    return replace(model, newcomers=model.newcomers._replace(model=theirs))
+    theirs = with_texts_read(model.cold_start.model, table)
+    return replace(model, cold_start=model.cold_start._replace(model=theirs))
 
 
 def cost(model: Model) -> int:
@@ -172,5 +171,32 @@ def _chunk_sums(model: Model, cells: Array, texts: Sequence[str]) -> Array:
     if model.trend is not None and np.count_nonzero(past := numbers - inside):
         # The network is flat past the range it saw. A straight line goes on for one range more.
         width = e.high - e.low
-        z += model.objective.onward(model.trend @ np.minimum(np.maximum(past, -width), width))
+        z += model.objective.extrapolate(model.trend @ np.minimum(np.maximum(past, -width), width))
     return z
+
+
+@np.errstate(over="ignore")
+def quantiles(model: Model, table: Table, predictions: Array, shares: Sequence[float]) -> Array:
+    """Return, as (rows, shares), the numbers that the truth stays below in these shares of rows."""
+
+    def of(own: Model, part: Table, rows: Mask | slice) -> list[Array]:
+        if own.residuals is None:
+            raise ValueError("Only a regression has quantiles.")
+        residuals = own.residuals.at(predictions[rows], shares)
+        if own.future:
+            within = part.values[:, own.future.column, None] <= own.future.last
+            residuals = np.where(
+                within, residuals, own.future.residuals.at(predictions[rows], shares)
+            )
+        if own.exposure is not None:
+            residuals[part.values[:, own.exposure] == 0] = 0  # nothing can have come about
+        return [(predictions[rows, None] + residuals).clip(model.objective.floor, LARGEST)]
+
+    return np.asarray(by_id(model, table, of)[0])
+
+
+def intervals(model: Model, table: Table, predictions: Array, coverage: float) -> Array:
+    """Return (rows, 2) bounds that the truth passes as often on one side as on the other."""
+    low, high = quantiles(model, table, predictions, [0.5 - coverage / 2, 0.5 + coverage / 2]).T
+    # The mean of a very skewed amount may lie beyond them, but an interval holds its answer.
+    return np.stack([np.minimum(low, predictions), np.maximum(high, predictions)], axis=1)

@@ -11,10 +11,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from core.recipe import Activation, Init
+from core.config import Activation, Init
 from core.table import Array, Indices
 
-VECTOR_WIDTH = 6
+EMBEDDING_WIDTH = 6
 # NumPy takes longer to convert a Python number than to clip a row.
 ZERO, ONE, INFINITY = (np.array(each, np.float32) for each in (0, 1, np.inf))
 
@@ -23,7 +23,7 @@ class Network(NamedTuple):
     weights: tuple[Annotated[Array, "members", "units out", "units in"], ...]
     biases: tuple[Annotated[Array, "members", "units out", 1], ...]
     scales: Array | None = None  # (members, 1, inputs): a factor on each input
-    vectors: Array | None = None  # (members, slots, VECTOR_WIDTH): inputs that are learnt
+    embeddings: Array | None = None  # (members, slots, VECTOR_WIDTH): inputs that are learnt
 
 
 class Inputs(NamedTuple):
@@ -42,8 +42,8 @@ class Layout(NamedTuple):
     def shapes(self) -> list[tuple[int, int]]:
         weights = [(after, before) for before, after in pairwise(self.widths)]
         biases = [(width, 1) for width in self.widths[1:]]
-        vectors = [(self.slots, VECTOR_WIDTH)] * (self.slots > 0)
-        return weights + biases + [(1, self.widths[0])] * self.scaled + vectors
+        embeddings = [(self.slots, EMBEDDING_WIDTH)] * (self.slots > 0)
+        return weights + biases + [(1, self.widths[0])] * self.scaled + embeddings
 
     @property
     def size(self) -> int:
@@ -118,31 +118,35 @@ def dropout_mask(drop_probability: float, rng: Generator, shape: Sequence[int]) 
 Backward = Callable[[Array, Network], Array]
 
 
-def with_vectors(network: Network, inputs: Inputs) -> Array:
+def with_embeddings(network: Network, inputs: Inputs) -> Array:
     """Return all of the first layer's inputs: the dense ones, then each id's vector."""
     dense, slots = inputs
-    if network.vectors is None:
+    if network.embeddings is None:
         return dense
-    vectors = np.stack(
-        [own.take(at, axis=0) for own, at in zip(network.vectors, slots, strict=True)]
+    embeddings = np.stack(
+        [own.take(at, axis=0) for own, at in zip(network.embeddings, slots, strict=True)]
     )
-    return np.concatenate([dense.mT, vectors.reshape(*slots.shape[:2], -1)], axis=2).mT
+    return np.concatenate([dense.mT, embeddings.reshape(*slots.shape[:2], -1)], axis=2).mT
 
 
 def input_layer(network: Network, inputs: Inputs) -> tuple[Array, Backward]:
     """Return the first layer's product with its inputs, and the way back, which ends here."""
-    x, W = with_vectors(network, inputs), fold_scales(network).weights[0]
+    x, W = with_embeddings(network, inputs), fold_scales(network).weights[0]
 
     def backward(delta: Array, gradient: Network) -> Array:
         product = np.matmul(delta, x.mT, out=gradient.weights[0])
         if network.scales is not None:  # the product rule splits the gradient of W in two
             np.sum(product * network.weights[0], axis=1, keepdims=True, out=gradient.scales)
             product *= network.scales
-        if gradient.vectors is not None:  # a vector gets the sum over the rows that looked it up
-            pulls = delta.mT @ W[:, :, inputs.dense.shape[1] :]
-            places = inputs.slots[..., None] * VECTOR_WIDTH + np.arange(VECTOR_WIDTH)
-            for own, at, pull in zip(gradient.vectors, places, pulls, strict=True):
-                own[...] = np.bincount(at.ravel(), pull.ravel(), own.size).reshape(own.shape)
+        if gradient.embeddings is not None:  # a vector gets the sum over the rows that looked it up
+            row_gradients = delta.mT @ W[:, :, inputs.dense.shape[1] :]
+            places = inputs.slots[..., None] * EMBEDDING_WIDTH + np.arange(EMBEDDING_WIDTH)
+            for own, at, row_gradient in zip(
+                gradient.embeddings, places, row_gradients, strict=True
+            ):
+                own[...] = np.bincount(at.ravel(), row_gradient.ravel(), own.size).reshape(
+                    own.shape
+                )
         return delta
 
     return W @ x, backward

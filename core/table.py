@@ -1,8 +1,9 @@
 """What a fit learns from: one matrix of typed columns, and a target."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ Mask = NDArray[np.bool_]
 Kind = Literal["number", "category", "date", "time", "text"]
 
 LARGEST = float(np.finfo(np.float64).max)
+MAX_ONE_HOT_CATEGORIES = 32  # a column with more is one of ids
 UNSEEN = -1  # the code of a category that training never met
 
 
@@ -38,6 +40,12 @@ class Table:
 
     def take(self, rows: Indices | Mask | slice) -> Table:
         return replace(self, values=self.values[rows])
+
+    def without(self, columns: Collection[int]) -> Table:
+        if not columns:
+            return self
+        kept = tuple(column for j, column in enumerate(self.columns) if j not in columns)
+        return Table(kept, np.delete(self.values, list(columns), axis=1), self.texts)
 
     def compact(self) -> Table:
         """Return the table without the texts that none of its rows holds."""
@@ -82,7 +90,7 @@ class Target:
     class_weights: Array | None = None  # one a class; they steer the learning, and no metric
     times: Key | None = None  # when each row came about
     ids: Key | None = None  # whose row it is
-    copies: Indices | None = None  # rows with one number are copies, and stay in one fold too
+    duplicates: Indices | None = None  # rows with one number are copies, and stay in one fold too
     ignored: Table | None = None  # columns that the model may not read, but that may be the id
 
     def take(self, rows: Indices | Mask | slice) -> Target:
@@ -93,7 +101,7 @@ class Target:
             groups=None if self.groups is None else self.groups[rows],
             times=self.times and Key(self.times.name, self.times.values[rows]),
             ids=self.ids and Key(self.ids.name, self.ids.values[rows]),
-            copies=None if self.copies is None else self.copies[rows],
+            duplicates=None if self.duplicates is None else self.duplicates[rows],
             ignored=self.ignored and self.ignored.take(rows),
         )
 
@@ -105,3 +113,29 @@ class Target:
 
     def class_shares(self) -> Array:
         return np.asarray(np.bincount(self.values.astype(np.intp), self.shares(), self.classes))
+
+
+def extremes(cells: Array) -> Array:
+    """Return two rows: each column's least and greatest value, or NaN if it has only gaps."""
+    return np.stack([np.fmin.reduce(cells), np.fmax.reduce(cells)])
+
+
+def unit_of(largest: Array | float) -> Array:
+    """A power of two that makes values safe to square and sum, and divides without rounding."""
+    return np.asarray(np.ldexp(1.0, np.frexp(largest)[1] - 1))
+
+
+def row_hashes(table: Table) -> Indices:
+    """Hash each row."""
+    texts = np.array([crc32(text.encode(errors="replace")) for text in table.texts] + [0])
+    columns = (
+        texts[np.nan_to_num(cells, nan=-1).astype(int)] if column.kind == "text" else cells
+        for column, cells in zip(table.columns, table.values.T, strict=True)
+    )
+    hashes = np.zeros(len(table.values), np.uint64)
+    for cells in columns:
+        hashes += np.nan_to_num(cells.astype(np.float64) + 0, nan=np.pi).view(np.uint64)
+        hashes ^= hashes >> 32
+        hashes *= 0x9E3779B97F4A7C15  # odd, so that no bit is lost
+        hashes ^= hashes >> 29
+    return hashes

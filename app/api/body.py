@@ -15,10 +15,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Scope
 
 from app.errors import BadInput, Stalled, TooLarge, Unavailable
+from app.handlers.payload import MAX_OPTION_ITEMS, Payload
+from app.handlers.tensors import HEADER_LENGTH
 from app.limits import MIB
 from app.settings import Settings
-from app.work.payload import MAX_OPTION_ITEMS, Payload
-from app.work.tensors import HEADER_LENGTH
 
 IN_MEMORY_BYTES = MIB
 SLOWEST_BYTES_PER_SECOND = 1000
@@ -26,7 +26,7 @@ GZIP_OR_DEFLATE = 32 + zlib.MAX_WBITS
 GZIP_MAGIC = b"\x1f\x8b"
 
 
-class Envelope:
+class BodyHeaders:
     """What a request's head says of its body."""
 
     HEADERS = ("Content-Type", "Content-Encoding", HEADER_LENGTH)  # all that it reads
@@ -43,27 +43,27 @@ class Envelope:
         self.pairs = parse_qsl(query, keep_blank_values=True)
         self._query, self._json_length = _grouped(self.pairs), headers.get(HEADER_LENGTH)
 
-    def around(self, body: bytes | IO[bytes]) -> Payload:
+    def payload(self, body: bytes | IO[bytes]) -> Payload:
         return Payload(body, self.media_type, self.charset, None, self._query, self._json_length)
 
-    def bare(self, body: bytes) -> Payload | None:
+    def plain_payload(self, body: bytes) -> Payload | None:
         """The payload, unless the body must first be unzipped or taken out of a form."""
         is_wrapped = self.is_form or self.is_deflated or body.startswith(GZIP_MAGIC)
-        return None if is_wrapped else self.around(body)
+        return None if is_wrapped else self.payload(body)
 
 
 async def receive(request: Request, settings: Settings, limit_name: str) -> Payload:
     """The request as a payload, which the caller closes. `limit_name` is a setting."""
     limit = _Limit(limit_name, getattr(settings, limit_name))
     limit.check(int(request.headers.get("content-length", 0)))
-    envelope = Envelope(request.scope)
+    body_headers = BodyHeaders(request.scope)
     chunks = _unzipped(
-        _arriving(request, settings.body_timeout, limit), limit, envelope.is_deflated
+        _arriving(request, settings.body_timeout, limit), limit, body_headers.is_deflated
     )
     try:
-        if envelope.is_form:
-            return await _upload(request, chunks, envelope.pairs, limit)
-        return envelope.around(await _gather(chunks))
+        if body_headers.is_form:
+            return await _upload(request, chunks, body_headers.pairs, limit)
+        return body_headers.payload(await _gather(chunks))
     except OSError as error:
         detail = f"The body cannot be kept in the temporary folder (TMPDIR): {error.strerror}."
         raise Unavailable("no_room_for_body", detail) from error

@@ -10,10 +10,10 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.access import Access
+from app.api.auth import Access
 from app.api.request_log import CLIENT_LEFT, RequestLog
 from app.errors import Problem, Unavailable, fault
-from app.work.replies import JSON
+from app.handlers.replies import JSON
 
 PROBLEM_JSON = "application/problem+json"
 METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}

@@ -17,7 +17,7 @@ from app import metrics
 from core import Notice
 
 FLUSH_SECONDS = 0.1
-MOST_ENTRIES = 256  # more at once would keep requests waiting
+MAX_ENTRIES = 256  # more at once would keep requests waiting
 REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
 CLIENT_LEFT = 499  # as nginx logs it
 
@@ -43,7 +43,7 @@ class RequestLog:
         if not self._entries:
             self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
         self._entries.append((route, method, path, request_id, status, seconds, time.time()))
-        if len(self._entries) == MOST_ENTRIES:
+        if len(self._entries) == MAX_ENTRIES:
             self.flush()
 
     def add_prediction(self, model: str, rows: int, warnings: Sequence[Notice]) -> None:

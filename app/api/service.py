@@ -8,20 +8,20 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
-from app.api.asking import Answerer
+from app.api.dispatch import Dispatcher
 from app.api.request_log import RequestLog
 from app.api.spool import Spool
 from app.errors import Unavailable
+from app.handlers.options import NAME_PATTERN, Options
+from app.handlers.payload import Payload
 from app.jobs.memory import MemoryWatch
 from app.jobs.pool import Pool
 from app.jobs.queue import JobQueue
 from app.settings import Settings
 from app.store.blobs import MARKER, open_blobs
 from app.store.cache import ModelCache
-from app.store.ledger import Ledger
+from app.store.jobs import JobStore
 from app.store.registry import Registry
-from app.work.options import NAME_PATTERN, Options
-from app.work.payload import Payload
 
 STORE_THREADS = 64
 
@@ -33,14 +33,16 @@ class Service:
         self.request_log = RequestLog(settings.log_requests)
         self.registry = Registry(self.blobs)
         self.registry.finish_deletes()
-        self.ledger = Ledger(self.blobs, self.registry.has)
+        self.job_store = JobStore(self.blobs, self.registry.has)
         self.models = ModelCache(self.registry, settings.room_for_models, settings.has_peers)
         memory = MemoryWatch(settings.max_worker_bytes, settings.room_for_workers)
-        self.jobs = JobQueue(settings, self.ledger, self.models, memory)
-        self.helpers = Pool(settings.job_slots, memory)  # apart from the jobs', so as not to queue
+        self.jobs = JobQueue(settings, self.job_store, self.models, memory)
+        self.request_workers = Pool(
+            settings.job_slots, memory
+        )  # apart from the jobs', so as not to queue
         spool = Spool(settings.max_reply_bytes)
-        self.answerer = Answerer(
-            self.models, self.helpers, self.request_log, settings.limits, spool
+        self.dispatcher = Dispatcher(
+            self.models, self.request_workers, self.request_log, settings.limits, spool
         )
 
     @asynccontextmanager
@@ -49,7 +51,7 @@ class Service:
         asyncio.get_running_loop().set_default_executor(threads)
         yield
         await self.jobs.close()
-        await self.helpers.close()
+        await self.request_workers.close()
         self.request_log.flush()
 
     def check_store(self) -> None:
@@ -59,7 +61,7 @@ class Service:
 
     async def options[Chosen: Options](self, payload: Payload, kind: type[Chosen]) -> Chosen:
         if payload.is_large and payload.is_json:
-            return await self.helpers.run(Payload.options, payload, kind)
+            return await self.request_workers.run(Payload.options, payload, kind)
         return payload.options(kind)
 
 

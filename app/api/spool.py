@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from app.errors import Busy, TooLarge, Unavailable
 
-PIECE_BYTES = 2**18
+CHUNK_BYTES = 2**18
 
 
 class Spool:
@@ -32,22 +32,22 @@ class SpooledBody:
 
     def __init__(self, spool: Spool) -> None:
         self._spool, self._lock, self.size = spool, threading.Lock(), 0
-        self._file = tempfile.SpooledTemporaryFile(PIECE_BYTES)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115
 
-    def write(self, piece: bytes) -> None:
+    def write(self, chunk: bytes) -> None:
         limit = f"{self._spool.max_bytes:,} bytes (MOONFIT_MAX_REPLY_BYTES)"
         with self._lock:
             if self._file.closed:
                 raise EOFError
-            if self.size + len(piece) > self._spool.max_bytes:
+            if self.size + len(chunk) > self._spool.max_bytes:
                 detail = f"The reply is past the limit of {limit}. Send fewer rows at a time."
                 raise TooLarge("reply_too_large", detail)
-            if not self._spool.take(len(piece)):
+            if not self._spool.take(len(chunk)):
                 detail = f"Replies that are still unread fill the limit of {limit}. Try again."
                 raise Busy("replies_busy", detail)
-            self.size += len(piece)
+            self.size += len(chunk)
             try:
-                self._file.write(piece)
+                self._file.write(chunk)
                 self._file.flush()
             except OSError as error:
                 detail = (
@@ -62,7 +62,7 @@ class SpooledBody:
 
     def read(self) -> bytes:
         with self._lock:
-            return b"" if self._file.closed else self._file.read(PIECE_BYTES)
+            return b"" if self._file.closed else self._file.read(CHUNK_BYTES)
 
     def close(self) -> None:
         with self._lock:

@@ -13,7 +13,7 @@ Schema = dict[str, Any]
 
 
 def taking(options: str) -> type[TyperCommand]:
-    """A command that gains a flag for each field of a class in `app.work.options`.
+    """A command that gains a flag for each field of a class in `app.handlers.options`.
 
     Its function finds their values in `context.obj`. The class is imported only when the command
     is used, as that takes several times longer than showing `moonfit --help`.
@@ -33,7 +33,7 @@ def taking(options: str) -> type[TyperCommand]:
 
 
 def _flags(options: str) -> list[Any]:
-    from app.work import options as declared
+    from app.handlers import options as declared
 
     schema = getattr(declared, options).model_json_schema()
     parameters = [

@@ -17,9 +17,9 @@ from distributed import Client, KilledWorker, get_worker
 
 from app import __version__
 from app.errors import Conflict, Problem, Unavailable
+from app.handlers.payload import Payload
+from app.handlers.train import OnProgress
 from app.jobs.worker import guarded
-from app.work.payload import Payload
-from app.work.training import OnProgress
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from multiprocessing.reduction import send_handle
 from typing import Any, cast
 
 from app.errors import Problem, Unavailable
+from app.handlers.payload import Payload
 from app.jobs import worker
 from app.jobs.memory import MemoryWatch, kernel_kills, memory_of
-from app.work.payload import Payload
 
 Report = Callable[..., None]  # is called in a thread, and the task waits while it blocks
 

@@ -10,7 +10,7 @@ from app.errors import BadInput
 from app.onnx.graph import DOUBLE, FLOAT, Graph
 from app.onnx.inputs import encode, find, read_cells
 from app.tables.schema import Feature, Label
-from core.objectives import Poisson, Sigmoids, SquaredError
+from core.losses import Poisson, Sigmoids, SquaredError
 
 
 def export(
@@ -27,20 +27,20 @@ def export(
             )
     g = Graph([feature.name for feature in features])
     cells = read_cells(g, model, features)
-    answers = _answers(g, model, cells)
-    if model.newcomers:
-        position, ids, theirs = model.newcomers
+    predictions = _predictions(g, model, cells)
+    if model.cold_start:
+        position, ids, theirs = model.cold_start
         known = g("Less", find(g, ids, g("Gather", cells, position)), len(ids))
         known = g("Unsqueeze", known, [1]) if model.objective.classes else known
-        answers = g("Where", known, answers, _answers(g, theirs, cells))
+        predictions = g("Where", known, predictions, _predictions(g, theirs, cells))
     if model.objective.classes:
-        _classify(g, answers, classes or range(model.objective.classes))
+        _classify(g, predictions, classes or range(model.objective.classes))
     else:
-        g.output("predictions", answers, DOUBLE)
+        g.output("predictions", predictions, DOUBLE)
     return g.serialise()
 
 
-def _answers(g: Graph, model: core.Model, cells: str) -> str:
+def _predictions(g: Graph, model: core.Model, cells: str) -> str:
     """Return (rows, classes) probabilities, or a number for each row."""
     inputs, overshoot = encode(g, model.encoding, cells)
     sums = _network(g, model, inputs)

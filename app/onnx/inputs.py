@@ -9,8 +9,8 @@ import core
 from app.onnx.graph import DOUBLE, FLOAT, INT64, STRING, Graph
 from app.tables.cells.spelling import text
 from app.tables.schema import Feature
-from core.inputs.dates import CYCLE, DAY, PARTS, calendar
-from core.inputs.encoding import GAP, Encoding
+from core.features.dates import CYCLE, DAY, PARTS, calendar
+from core.features.encoding import MISSING, Encoding
 from core.table import UNSEEN, Array
 
 WHOLE_FLOATS = 2**24  # single precision holds every whole number up to this
@@ -48,12 +48,12 @@ def encode(g: Graph, e: Encoding, cells: str) -> tuple[str, str | None]:
         overshoot = g("Min", g("Max", g("Sub", z, inside), -width), width)
         square = g("Mul", g("Mul", e.softness, inside), inside)
         parts.append(g("Div", inside, g("Sqrt", g("Add", one, square))))
-    if len(e.ramp_number):
-        shifted = g("Sub", g("Gather", parts[0], e.ramp_number), e.ramp_start)
-        parts.append(g("Clip", g("Mul", shifted, e.ramp_slope), zero, one))
-    if len(e.flag_column):
-        keys = g("Gather", g("Where", g("IsNaN", cells), GAP, cells), e.flag_column)
-        parts.append(g("Cast", g("Equal", keys, e.flag_value), to=FLOAT))
+    if len(e.bin_number):
+        shifted = g("Sub", g("Gather", parts[0], e.bin_number), e.bin_start)
+        parts.append(g("Clip", g("Mul", shifted, e.bin_slope), zero, one))
+    if len(e.one_hot_column):
+        keys = g("Gather", g("Where", g("IsNaN", cells), MISSING, cells), e.one_hot_column)
+        parts.append(g("Cast", g("Equal", keys, e.one_hot_value), to=FLOAT))
     for lookup in e.lookups:
         keys = g("Gather", cells, lookup.column)
         slots = find(
@@ -68,7 +68,7 @@ def _needs_doubles(model: core.Model) -> set[int]:
     e = model.encoding
     blurred = (np.abs(e.centre) / 1e5 > e.spread) | (np.abs(np.log10(e.spread)) > 30)
     codes = [(each.column, each.keys) for each in e.lookups]
-    codes += [model.newcomers[:2]] if model.newcomers else []
+    codes += [model.cold_start[:2]] if model.cold_start else []
     long = [column for column, keys in codes if np.abs(keys).max() >= WHOLE_FLOATS]
     return {*e.numbers[blurred[: len(e.numbers), 0]].tolist(), *e.dates.tolist(), *long}
 

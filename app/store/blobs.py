@@ -52,7 +52,7 @@ def _locate(location: str) -> Blobs:
     if not location.startswith("s3://"):
         raise Unavailable("bad_store", f"The store {location} must be a folder or an s3:// URL.")
     try:
-        from app.store.bucket import Bucket
+        from app.store.s3 import Bucket
     except ImportError:
         raise Unavailable("missing_extra", missing_extra("cluster", "An S3 store")) from None
     return Bucket(location)

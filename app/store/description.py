@@ -1,19 +1,78 @@
-"""What is known about a trained model. It is stored with the model, and shown by the API."""
+"""The shape of metrics. A key is absent where it does not apply, and null where it is undefined."""
 
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from math import log
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, TypedDict, cast
 
-from pydantic import BaseModel, ConfigDict, Field, WrapSerializer, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WrapSerializer
 
-from app.store.metrics import Metrics, Scores
 from app.tables.schema import Label, Task
-from app.tables.training.target import rarer
 from core import Notice
+from core.evaluation.holdout import Split
 from core.table import Kind
+
+Score = float | None
+OfPositive = Annotated[Score, Field(description="Of `positive`, among two classes.")]
+OfPositiveOrMean = Annotated[Score, Field(description="Of `positive`, or the mean over classes.")]
 
 Curve = list[dict[str, int | float | None]]
 Warnings = list[Annotated[Notice, WrapSerializer(lambda notice, _: notice.to_json())]]
+
+
+class Cut(TypedDict):
+    """What comes of predicting `positive` wherever its probability is at least `threshold`."""
+
+    threshold: float
+    precision: Annotated[Score, Field(description="The share of flagged rows that are positive.")]
+    recall: Annotated[Score, Field(description="The share of positive rows that are flagged.")]
+    flagged: Annotated[float, Field(description="The share of all rows that are flagged.")]
+
+
+ClassScores = TypedDict(
+    "ClassScores", {"class": Label, "precision": Score, "recall": Score, "f1": Score}
+)
+
+
+class Scores(TypedDict, total=False):
+    """The metrics that are one value each."""
+
+    measured_on: Literal["validation", "training"]
+    split: Annotated[Split | None, Field(description="How rows were held out, if any were.")]
+    split_column: Annotated[str | None, Field(description="The column of times, or of ids.")]
+    positive: Annotated[Label, Field(description="Of two classes, the one that is looked for.")]
+    accuracy: Score
+    log_loss: Score
+    auc: OfPositiveOrMean
+    f1: OfPositiveOrMean
+    precision: OfPositive
+    recall: OfPositive
+    average_precision: OfPositive
+    rmse: Score
+    mae: Score
+    r2: Score
+    skill: Annotated[float, Field(description="The share of the baseline's loss that is saved.")]
+    skill_error: Annotated[float, Field(description="The standard error of `skill`.")]
+
+
+class Metrics(Scores, total=False):
+    """How good the answers were on some rows."""
+
+    confusion_matrix: Annotated[list[list[int]], Field(description="Rows, by [actual][predicted].")]
+    per_class: list[ClassScores]
+    thresholds: list[Cut]
+
+
+def with_labels(
+    metrics: Mapping[str, Any], classes: Sequence[Label] | None, positive: Label | None
+) -> Metrics:
+    """Name the classes in what `core` measured, as it knows them only by number."""
+    named = dict(metrics)
+    if positive is not None:
+        named["positive"] = positive
+    if classes:
+        pairs = zip(classes, metrics["per_class"], strict=True)
+        named["per_class"] = [{"class": label} | scores for label, scores in pairs]
+    return cast(Metrics, named)
 
 
 def now() -> str:
@@ -56,35 +115,19 @@ class Description(Summary):
     seconds: float
     warnings: Warnings
 
-    @model_validator(mode="after")
-    def _find_positive(self) -> Self:
-        """Format 1 names none, but its confusion matrix tells which class is the rarer."""
-        if self.classes and len(self.classes) == 2 and self.positive not in self.classes:
-            self.positive = self.classes[rarer(*map(sum, self.metrics["confusion_matrix"]))]
-        return self
-
     @property
     def positive_index(self) -> int:
         """The place of `positive` among the classes; with no such class, 1 as in `core.Target`."""
         return 1 if self.positive is None else (self.classes or []).index(self.positive)
 
     def on(self, split: str) -> dict[str, Any]:
-        """The metrics with rows held out in this way, or none. Format 1 held them out at random."""
-        for each in map(dict[str, Any], (self.metrics, *self.other_metrics)):
-            if each["measured_on"] == "validation" and each.get("split", "random") == split:
-                return each
-        return {}
+        """The metrics with rows held out in this way, or none."""
+        splits = (self.metrics, *self.other_metrics)
+        return next((dict(each) for each in splits if each["split"] == split), {})
 
     def skill(self, split: str) -> tuple[float, float]:
-        """With its standard error. Before format 3, the other metrics tell it well enough."""
-        if "skill" in (metrics := self.on(split)):
-            return metrics["skill"], metrics["skill_error"]
-        skill = metrics.get("r2") or 0
-        if self.classes:
-            counts = [count for row in metrics["confusion_matrix"] if (count := sum(row))]
-            entropy = -sum(n * log(n / sum(counts)) for n in counts) / sum(counts)
-            skill = 1 - metrics["log_loss"] / entropy if entropy else 0
-        return skill, 2 * (1 - skill) / self.rows**0.5
+        """With its standard error."""
+        return self.on(split)["skill"], self.on(split)["skill_error"]
 
     def summary(self) -> Summary:
         return Summary(**dict(self))  # which keeps no list among the metrics

@@ -1,6 +1,7 @@
-"""Each name's index, which says what versions exist and which is live, and its repair."""
+"""A name's index, which lists its versions and says which is live; their files; and its repair."""
 
 import logging
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,24 +9,74 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from app.errors import Conflict, NotFound, Unavailable
+from app.errors import BadInput, Conflict, NotFound, Unavailable
+from app.store import modelfile
 from app.store.blobs import Blobs
 from app.store.description import Description, Summary, now
-from app.store.files import VersionFiles, checksum_of
-from app.store.review import Review
+from app.store.modelfile import Trained
+from app.store.promotion import GateResult
 
 log = logging.getLogger(__name__)
+
+FILE_NAME = re.compile(r"([1-9][0-9]*)\.moonfit")
 
 HISTORY = 1000  # switches that are remembered
 
 
-class Entry(Review, Summary):
+@dataclass(frozen=True)
+class VersionFiles:
+    blobs: Blobs
+
+    def numbers(self, name: str) -> list[int]:
+        matches = map(FILE_NAME.fullmatch, self.blobs.names(f"versions/{name}"))
+        return sorted(int(match[1]) for match in matches if match)
+
+    def add(self, name: str, version: int, data: bytes) -> None:
+        def create(existing: bytes | None) -> bytes:
+            if existing not in (None, data):
+                detail = f"The store already has a {_file_key(name, version)}. Try again."
+                raise Conflict("version_exists", detail)
+            return data
+
+        self.blobs.update(_file_key(name, version), create)
+
+    def open(self, name: str, version: int, checksum: str | None = None) -> tuple[bytes, Trained]:
+        """A file and what it holds, if it is sound and, given a checksum, is that very file."""
+        key = _file_key(name, version)
+        if (data := self.blobs.get(key)) is None:
+            raise NotFound("unknown_version", f"The store has no {key}.")
+        try:
+            trained = modelfile.decode(data, f"The stored file {key}")
+        except BadInput as refusal:
+            raise _damaged(refusal.code, refusal.detail) from refusal
+        if checksum not in (None, checksum_of(data)):
+            raise _damaged("damaged_file", f"The stored file {key} was replaced by another model.")
+        return data, trained
+
+    def remove(self, name: str, version: int) -> None:
+        self.blobs.delete(_file_key(name, version))
+
+
+def checksum_of(data: bytes) -> str:
+    return data[-modelfile.DIGEST_LENGTH :].decode()
+
+
+def _damaged(code: str, detail: str) -> Conflict:
+    log.error(detail)
+    return Conflict(code, detail)
+
+
+def _file_key(name: str, version: int) -> str:
+    return f"versions/{name}/{version}.moonfit"
+
+
+class Entry(GateResult, Summary):
     checksum: str | None = None  # of the version's file; store format 1 has none
     submitted: float = 0  # when its training was asked for, in seconds since 1970
 
     @classmethod
-    def of(cls, data: bytes, description: Description, **review: Any) -> Self:
-        return cls(**dict(description.summary()), **review, checksum=checksum_of(data))
+    def of(cls, data: bytes, description: Description, **promotion_gate: Any) -> Self:
+        return cls(**dict(description.summary()), **promotion_gate, checksum=checksum_of(data))
 
 
 class Switch(BaseModel):

@@ -7,6 +7,7 @@ import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite
+from weakref import WeakValueDictionary
 
 import numpy as np
 import orjson
@@ -14,16 +15,17 @@ import orjson
 import core
 from app.errors import BadInput
 from app.store.description import Description
+from app.store.migrations import migrated
 from app.tables import Schema
-from core.inputs.lookups import Lookup
-from core.remembering.profile import Profile
-from core.studying.ids import MATTERS
+from core.features.categorical import MATTERS
+from core.features.lookups import Lookup
+from core.profile import Profile
 
 FORMAT = 3
 SEAL = re.compile(rb"moonfit format (\d{1,9}) sha256 ([0-9a-f]{64})\Z")
 DIGEST_LENGTH = 64
 METADATA = "model.json"
-LEANED_ON = 0.05  # the importance from which a model leans on a column, or an even share if less
+IMPORTANT = 0.05  # the importance from which a model leans on a column, or an even share if less
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,9 @@ class Trained:
         return [dict(features[at]).get("importance", 0) for at in self.schema.used_positions]
 
     @cached_property
-    def leans_on(self) -> list[int]:
+    def important_features(self) -> list[int]:
         """The places of the columns that matter most, among those in use."""
-        least = min(LEANED_ON, 1 / len(self.importance))
+        least = min(IMPORTANT, 1 / len(self.importance))
         return [at for at, share in enumerate(self.importance) if share >= least]
 
     @cached_property
@@ -51,7 +53,7 @@ class Trained:
         return [k for k in lookups if k.share >= MATTERS and columns[k.column].kind == "number"]
 
     @property
-    def answer_width(self) -> int:
+    def prediction_width(self) -> int:
         """How many numbers answer for a row: a probability for each class, or else one."""
         return len(self.schema.classes) if self.schema.classes else 1
 
@@ -63,6 +65,10 @@ class Trained:
                 "format 1, which has none. Train it again.",
             )
         return self.model.profile
+
+
+# By checksum, for as long as the cache or a job holds them, so that a file is decoded once.
+_DECODED = WeakValueDictionary[bytes, Trained]()
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +105,8 @@ def decode(data: bytes, name: str) -> Trained:
     if seal[2] != _digest(data[:-DIGEST_LENGTH]):
         raise BadInput("damaged_file", f"{name} is damaged: its checksum does not match.")
     try:
-        return _unpack(data, int(seal[1]))
+        trained = _DECODED[seal[2]] = _DECODED.get(seal[2]) or _unpack(data, int(seal[1]))
+        return trained
     except Exception as error:  # anyone can seal a file, whatever it holds
         raise BadInput("damaged_file", f"{name} does not hold a usable model.") from error
 
@@ -108,7 +115,7 @@ def _unpack(data: bytes, file_format: int) -> Trained:
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         if sum(member.file_size for member in archive.zip.infolist()) > len(data):
             raise ValueError("members are stored uncompressed")
-        metadata = orjson.loads(archive[METADATA])
+        metadata = migrated(orjson.loads(archive[METADATA]), file_format)
         arrays = {key: archive[key] for key in archive if key != METADATA}
     if not all(array.dtype.isnative and array.itemsize for array in arrays.values()):
         raise ValueError("an array has a foreign byte order, or countless items of no size")

@@ -1,4 +1,4 @@
-"""Names and their versions. A version exists from the moment its name's index lists it."""
+"""The model registry: names and their versions. A version exists once its name's index lists it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 from app.errors import Conflict, NotFound, Problem
 from app.store.blobs import Blobs, in_parallel
 from app.store.description import Description
-from app.store.files import VersionFiles
-from app.store.index import Entry, Index, Indexes, Switch
+from app.store.index import Entry, Index, Indexes, Switch, VersionFiles
+from app.store.jobs import JobStore
 from app.store.modelfile import Trained
-from app.store.review import Candidate, Review, review
+from app.store.promotion import Candidate, GateResult, promotion_gate
 from core import Notice
 
 
@@ -23,7 +23,7 @@ class Place(BaseModel):
     versions: list[int]
 
 
-class Version(Review, Description, Place):
+class Version(GateResult, Description, Place):
     """A stored version of a model."""
 
     history: list[Switch] = Field(description="Which versions went live, the latest last.")
@@ -130,9 +130,9 @@ class Registry:
     def _add(self, name: str, version: int, candidate: Candidate, promote: bool | None) -> Index:
         """Review a version and list it, unless the live one has changed meanwhile."""
         seen = self.index(name)
-        found, why = Review(), "No other version was answering."
+        found, why = GateResult(), "No other version was answering."
         if live := self.live(seen):
-            found, why = review(live, candidate), _why_live(seen, live)
+            found, why = promotion_gate(live, candidate), _why_live(seen, live)
         if seen.rolled_back and not found.held_back:
             found.held_back = (
                 f"After the rollback to version {seen.live}, versions wait for a person."
@@ -159,3 +159,25 @@ def _why_live(index: Index, live: Trained) -> str:
     if not live.description.beats_baseline:
         return f"Version {index.live} was no better than the baseline."
     return f"It reads requests as version {index.live} did, and was not found worse."
+
+
+def delete_model(
+    registry: Registry, job_store: JobStore, name: str, version: int | None, keep_model: bool
+) -> None:
+    with job_store.blobs.making_room():
+        job_store.blobs.remove_drafts()
+        index = registry.index(name)
+        remaining = index.model_copy()
+        remaining.drop(version, keep_model)  # refuses before any loss
+        jobs = [job for job in job_store.newest_first() if job.model == name]
+        unfinished = [] if version else [job for job in jobs if not job.ended]
+        for job in unfinished:
+            job_store.advance(job.id, status="cancelled")
+        # The jobs go first, so that a crash leaves a model that can still be deleted.
+        for job in jobs:
+            is_orphan = not version or (job.ended and not remaining.versions)
+            if is_orphan or job_store.version_of(job) == version:
+                job_store.forget(job)
+        registry.delete(name, version, keep_model)
+    if not unfinished:
+        index.check_exists()

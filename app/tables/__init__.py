@@ -10,9 +10,9 @@ training   what only a training needs: the choice of types, labels, weights and 
 """
 
 from app.tables.for_evaluation import read_for_evaluation
-from app.tables.for_prediction import read_for_prediction
-from app.tables.formats.files import read_file, to_utf8
-from app.tables.formats.json_rows import read_json
+from app.tables.formats.detect import read_file, to_utf8
+from app.tables.formats.json import read_json
+from app.tables.read import read_for_prediction
 from app.tables.schema import Schema
 from app.tables.sheet import Sheet, from_columns, from_matrix
 from app.tables.training.dataset import Dataset, read_for_training

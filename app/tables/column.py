@@ -13,23 +13,23 @@ import numpy as np
 
 from app.errors import BadInput
 from app.tables.cells.amounts import Amount, amount
-from app.tables.cells.spelling import Cell, exact, fold, is_gap, key, quote, shape, text
+from app.tables.cells.spelling import Cell, exact, fold, is_missing, key, quote, shape, text
 from app.tables.cells.times import Moment, moment
-from app.tables.schema import Feature, Gap
+from app.tables.schema import Feature, MissingValue
 from app.tables.sheet import Cells, Listed, NestedCellError, Sheet
 from core.notices import Notice
 from core.table import Array, Indices
 
 BadCells = Literal["refuse", "gap"]
 
-FEWEST_TO_JUDGE = 5  # in fewer rows, any column may happen to be unique or to count up
+MIN_TO_JUDGE = 5  # in fewer rows, any column may happen to be unique or to count up
 _SMALLEST_SAMPLE = 4096
 _FEW_WORDS = 10
 _LONGEST_STORED = 10  # characters
-_MOST_LABELS = 32  # spellings
+_MAX_LABELS = 32  # spellings
 _LABEL = re.compile(r"\D*|-?\d+")
 _FIRST_LOOK = 500  # different cells
-_MOST_OF_A_KIND = 10
+_MAX_OF_A_KIND = 10
 
 
 class Distinct(NamedTuple):
@@ -128,7 +128,7 @@ class RawColumn:
         `aB1` and `Ab1` are two ids. But in a short list of labels, `Gold` is `gold` and 2.0 is 2.
         """
         keys = list(map(exact, self.distinct.cells))
-        if len(keys) <= _MOST_LABELS:
+        if len(keys) <= _MAX_LABELS:
             pairs = zip(keys, self.keys, strict=True)
             keys = [loose if _LABEL.fullmatch(loose) else own for own, loose in pairs]
         return self.grouped_by(keys)
@@ -166,7 +166,7 @@ class RawColumn:
     def may_be(self, *grammars: Callable[[Cell], object]) -> bool:
         """Whether these read a third of the first different cells, or of their rows."""
         cells = zip(self.sample.distinct.cells[:_FIRST_LOOK], self.sample.counts, strict=False)
-        filled = [(cell, count) for cell, count in cells if not is_gap(cell)]
+        filled = [(cell, count) for cell, count in cells if not is_missing(cell)]
         read = [n for cell, n in filled if any(each(cell) is not None for each in grammars)]
         rows = sum(count for _, count in filled)
         return bool(read) and (3 * len(read) >= len(filled) or 3 * sum(read) >= rows)
@@ -175,7 +175,7 @@ class RawColumn:
         """The column with these in place of its distinct cells."""
         return replace(self, cells=Listed([cells[code] for code in self.distinct.codes.tolist()]))
 
-    def without(self, gaps: Sequence[Gap]) -> RawColumn:
+    def without(self, gaps: Sequence[MissingValue]) -> RawColumn:
         """The column with these values blanked."""
         keys = set(map(key, gaps))
         if not keys or keys.isdisjoint(self.keys):
@@ -187,7 +187,9 @@ class RawColumn:
     def words_among(self, readable: Iterable[int]) -> list[int]:
         """The distinct cells that are neither among these nor gaps."""
         cells = self.distinct.cells
-        return [at for at in sorted({*range(len(cells))} - {*readable}) if not is_gap(cells[at])]
+        return [
+            at for at in sorted({*range(len(cells))} - {*readable}) if not is_missing(cells[at])
+        ]
 
     def share(self, words: Sequence[int]) -> float:
         return sum(self.counts[at] for at in words) / max(self.filled, 1)
@@ -242,7 +244,9 @@ class RawColumn:
         cells, codes = self.distinct
         if words := set(feature.words):  # what a model took for a gap stays one
             values = [None if fold(c) in words else v for c, v in zip(cells, values, strict=True)]
-        unread = [at for at, value in enumerate(values) if value is None and not is_gap(cells[at])]
+        unread = [
+            at for at, value in enumerate(values) if value is None and not is_missing(cells[at])
+        ]
         strange = [at for at in unread if not feature.is_stray(cells[at])]
         if strange and self.bad_cells != "gap":
             first = self.first_row(strange)
@@ -273,10 +277,10 @@ def capped(warnings: Sequence[Notice]) -> list[Notice]:
     kept = []
     for warning in warnings:
         seen[warning.code] += 1
-        if seen[warning.code] <= _MOST_OF_A_KIND:
+        if seen[warning.code] <= _MAX_OF_A_KIND:
             kept.append(warning)
     return kept + [
-        Notice(code, f"The same goes for {count - _MOST_OF_A_KIND:,} more columns.")
+        Notice(code, f"The same goes for {count - _MAX_OF_A_KIND:,} more columns.")
         for code, count in seen.items()
-        if count > _MOST_OF_A_KIND
+        if count > _MAX_OF_A_KIND
     ]

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from app.tables.cells.spelling import is_gap, key, quote
+from app.tables.cells.spelling import is_missing, key, quote
 from app.tables.column import BadCells, RawColumn
-from app.tables.for_prediction import read_for_prediction, wrong_width
 from app.tables.kinds import read
+from app.tables.read import read_for_prediction, wrong_width
 from app.tables.schema import Feature, Label, Schema
 from app.tables.sheet import Sheet
 from app.tables.training.labels import find_labels, warn_of_blanks, without_point
@@ -57,7 +57,7 @@ def _class_codes(column: RawColumn, classes: list[Label], outcome: Feature) -> A
         lenient = replace(column, warnings=[], bad_cells="gap")
         numbers[column.distinct.codes] = read(lenient, outcome)
         cells = [
-            cell if key(cell) in known or (math.isnan(number) and not is_gap(cell)) else number
+            cell if key(cell) in known or (math.isnan(number) and not is_missing(cell)) else number
             for cell, number in zip(cells, numbers.tolist(), strict=True)
         ]
     codes = [known.get(key(cell), known.get(without_point(key(cell)), -1)) for cell in cells]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Literal
 
@@ -16,7 +16,7 @@ from app.tables.sheet import Header
 from core.table import UNSEEN, Array, Column, Kind
 
 Label = bool | int | float | str
-Gap = int | float | str
+MissingValue = int | float | str
 Task = Literal["classification", "regression"]
 _LISTED_CATEGORIES = 1_000
 
@@ -38,10 +38,11 @@ class Feature:
     day_first: bool | None = None  # None if no date in training left the order open
     last_year: int = POSIX_LAST_YEAR  # the latest year that two digits stand for
     words: tuple[str, ...] = ()  # the shapes of unread cells; before format 3, the cells
-    gaps: tuple[Gap, ...] = ()  # values that mean "missing"
+    gaps: tuple[MissingValue, ...] = ()  # values that mean "missing"
     gaps_given: bool = False  # whether the caller named them, be it as none
     exposure: bool = False  # whether it multiplies the expected amount
     optional: bool = False  # an earlier version did without it, so rows may lack it
+    deselected: bool = False  # it is ignored because feature selection dropped it
 
     def code_of(self, cell: Cell) -> float:
         """A category's code: by its spelling, or else loosely, if only one category is like it."""
@@ -185,6 +186,9 @@ class Schema:
     @cached_property
     def _header(self) -> Header:
         return Header([feature.name for feature in self.inputs])
+
+    def with_inputs(self, changed: Mapping[str, Feature]) -> Schema:
+        return replace(self, inputs=tuple(changed.get(each.name, each) for each in self.inputs))
 
     def features(self) -> list[dict[str, Any]]:
         return [feature.describe() for feature in self.inputs]

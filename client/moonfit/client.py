@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,6 @@ from typing import Any, Literal, overload
 from urllib.parse import quote
 
 from moonfit import tables
-from moonfit.answers import columns_of
 from moonfit.cells import as_list, cell
 from moonfit.connection import JSON, Body, Call, Connection
 from moonfit.errors import warn
@@ -205,12 +204,24 @@ class Client:
         height = len(frame.native)
         # The service refuses a table of no rows. A row of gaps shows what columns an answer has.
         rows = frame.native if height else dict.fromkeys(frame.names)
-        reply = self._ask("/predict", rows, options, quiet=not height)
-        answers = columns_of(reply, as_list(options.get("quantiles")))
-        taken = [*kept, *answers]
-        kept = {tables.unlike(k, taken) if k in answers else k: v for k, v in kept.items()}
+        reply = self._ask("/predict", rows, options | {"column_names": True}, quiet=not height)
+        predictions = dict(_columns(reply, reply["column_names"]))
+        taken = [*kept, *predictions]
+        kept = {tables.unlike(k, taken) if k in predictions else k: v for k, v in kept.items()}
         about = {key: reply[key] for key in ("model", "version", "warnings")}
-        return frame.answered(kept, answers, about)
+        return frame.with_predictions(kept, predictions, about)
+
+
+def _columns(reply: Mapping[str, Any], names: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    """The fields of a reply that go by row, as the columns of its CSV form."""
+    for field, own in names.items():
+        rows = reply[field]
+        if isinstance(own, Mapping):
+            yield from _columns(rows, own)
+        elif isinstance(rows[0], list):
+            yield from ((name, [row[at] for row in rows]) for at, name in enumerate(own))
+        else:
+            yield own[0], rows
 
 
 def _path(model: str, action: str = "") -> str:

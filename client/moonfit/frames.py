@@ -32,7 +32,9 @@ class Frame(ABC):
         """Write it with some lists as further columns, or raise one of `NOT_FOR_PARQUET`."""
 
     @abstractmethod
-    def answered(self, kept: Columns, answers: Columns, about: Mapping[str, Any]) -> Any:
+    def with_predictions(
+        self, kept: Columns, predictions: Columns, about: Mapping[str, Any]
+    ) -> Any:
         """A frame of the same library and height: some of its columns, then lists of answers."""
 
 
@@ -50,9 +52,11 @@ class Pandas(Frame):
         ]
         Arrow(pa.table(arrays, self.names)).write_parquet(file, added)
 
-    def answered(self, kept: Columns, answers: Columns, about: Mapping[str, Any]) -> Any:
+    def with_predictions(
+        self, kept: Columns, predictions: Columns, about: Mapping[str, Any]
+    ) -> Any:
         pandas = sys.modules["pandas"]
-        frame = pandas.DataFrame(answers)[: len(self.native)].set_axis(self.native.index)
+        frame = pandas.DataFrame(predictions)[: len(self.native)].set_axis(self.native.index)
         frame = pandas.concat([*(v.rename(k) for k, v in kept.items()), frame], axis=1)
         frame.attrs.update(about)
         return frame
@@ -72,8 +76,10 @@ class Polars(Frame):
             raise TypeError("Parquet has no such type")
         self.native.hstack([polars.Series(*each) for each in added.items()]).write_parquet(file)
 
-    def answered(self, kept: Columns, answers: Columns, about: Mapping[str, Any]) -> Any:
-        frame = sys.modules["polars"].DataFrame(answers, strict=False).head(len(self.native))
+    def with_predictions(
+        self, kept: Columns, predictions: Columns, about: Mapping[str, Any]
+    ) -> Any:
+        frame = sys.modules["polars"].DataFrame(predictions, strict=False).head(len(self.native))
         return frame.select(*(v.alias(k) for k, v in kept.items()), *frame)
 
 
@@ -88,10 +94,12 @@ class Arrow(Frame):
         table = pa.table([*self.columns, *added.values()], [*self.names, *added])
         pq.write_table(table, file)
 
-    def answered(self, kept: Columns, answers: Columns, about: Mapping[str, Any]) -> Any:
+    def with_predictions(
+        self, kept: Columns, predictions: Columns, about: Mapping[str, Any]
+    ) -> Any:
         pa = sys.modules["pyarrow"]
-        cut = [pa.array(values)[: len(self.native)] for values in answers.values()]
-        return pa.table([*kept.values(), *cut], [*kept, *answers])
+        cut = [pa.array(values)[: len(self.native)] for values in predictions.values()]
+        return pa.table([*kept.values(), *cut], [*kept, *predictions])
 
 
 # There is no pyarrow, or a column mixes types, or holds one that Parquet lacks.

@@ -1,14 +1,17 @@
 """The application inside someone else's process."""
 
 import gc
+import inspect
 import logging
 import os
+import re
 
 import pytest
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.testclient import TestClient
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-from app.api.wire.express import Express, Lane
+from app.api.batcher import BatchedEndpoint, MicroBatcher
 from app.main import create_app
 from app.settings import Settings
 from tests.samples import predict, quick, train
@@ -29,7 +32,7 @@ def test_it_trains_and_predicts_under_test_client_and_changes_nothing_global(tmp
 
 
 @pytest.mark.parametrize("place", ["route", "router", "application"])
-def test_the_express_lane_refuses_a_route_with_a_dependency(place):
+def test_the_batcher_refuses_a_route_with_a_dependency(place):
     def at(own):
         return {"dependencies": [Depends(lambda: None)] * (own == place)}
 
@@ -39,4 +42,16 @@ def test_the_express_lane_refuses_a_route_with_a_dependency(place):
     router.post("/guarded", **at("route"))(endpoint)
     app.include_router(router, **at("router"))
     with pytest.raises(TypeError, match="/guarded has a `Depends`"):
-        Express(app, [Lane(endpoint, None, None)], None, None, needless=print)
+        MicroBatcher(app, [BatchedEndpoint(endpoint, None, None)], None, None, harmless=print)
+
+
+def test_uvicorn_still_has_the_internals_that_the_fast_path_uses():
+    used = {
+        HttpToolsProtocol: "_start_asgi_task pipeline flow cycle parser connections",
+        RequestResponseCycle: "body more_body keep_alive message_event default_headers "
+        "response_started response_complete disconnected waiting_for_100_continue",
+    }
+    for kind, names in used.items():
+        source = inspect.getsource(kind)
+        gone = [name for name in names.split() if not re.search(rf"self\.{name}\b", source)]
+        assert not gone, f"Uvicorn's {kind.__name__} lost {gone}: see app/api/fast_path.py"

@@ -94,7 +94,7 @@ def test_known_and_new_ids_each_get_the_answer_of_their_own_model(classes):
     table.values[:6, 3] = [10**9, 10**9 + 59, 10**9 + 60, 10**9 + 0.5, 0, np.nan]
     _, outputs = run(model, table)
     answers = outputs["probabilities" if classes else "predictions"]
-    assert_allclose(answers, core.predict(model, table).answers, atol=1e-4)
+    assert_allclose(answers, core.predict(model, table).scores, atol=1e-4)
 
 
 def test_columns_may_be_named_like_parts_of_the_graph():

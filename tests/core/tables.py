@@ -32,7 +32,7 @@ def mixed(rows, classes=0, seed=0):
 
 
 def fit(table, target, preset="fast", network=None, **options):
-    return core.fit(table, target, core.recipe_for(preset, **(network or {})), **options)
+    return core.fit(table, target, core.config_for(preset, **(network or {})), **options)
 
 
 def codes(report):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from core.learning.optimizers import Adam, Muon, Sgd
-from core.network import VECTOR_WIDTH, Inputs, Layout, dropout_mask, forward, initialise, outputs
-from core.objectives import Logistic, OneSigmoid, Poisson, Sigmoids, Softmax, SquaredError, Tweedie
+from core.losses import Logistic, OneSigmoid, Poisson, Sigmoids, Softmax, SquaredError, Tweedie
+from core.network import EMBEDDING_WIDTH, Inputs, Layout, dropout_mask, forward, initialise, outputs
+from core.optimizers import Adam, Muon, Sgd
 
 OBJECTIVES = [Logistic(), Softmax(3), SquaredError(1, 2), OneSigmoid(), Sigmoids(3)]
 OBJECTIVES += [Poisson(2, 0.1), Tweedie(2, 0.1)]
@@ -22,7 +22,7 @@ OBJECTIVES += [Poisson(2, 0.1), Tweedie(2, 0.1)]
 def test_gradients_match_finite_differences(objective, activation, hidden, scaled, dropout):
     rng = np.random.default_rng(0)
     ids = 2 * scaled  # columns with vectors, which share four slots
-    layout = Layout((3 + ids * VECTOR_WIDTH, *hidden, objective.outputs), scaled, 2 * ids)
+    layout = Layout((3 + ids * EMBEDDING_WIDTH, *hidden, objective.outputs), scaled, 2 * ids)
     flat = rng.normal(size=(2, layout.size))
     inputs = Inputs(rng.normal(size=(2, 3, 7)), rng.integers(0, 4, (2, 7, ids)))
     values = rng.integers(0, objective.classes or 5, (2, 7))

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from core.remembering.drift import drift, too_many_gaps
-from core.remembering.profile import answer_table, fit_profile
+from core.drift import drift, too_many_missing
+from core.profile import fit_profile, prediction_table
 from core.table import UNSEEN, Column, Table, Target
 
 DRAWS = {
@@ -28,7 +28,7 @@ def answer(table):
 
 def compare(old, new):
     profile = fit_profile(answer, old, Target(np.zeros(1)), answer(old), np.random.default_rng(0))
-    return drift(profile, new, answer_table(answer(new), 1))
+    return drift(profile, new, prediction_table(answer(new), 1))
 
 
 def tables(rng, old_rows, new_rows, names=tuple(DRAWS), changes=()):
@@ -63,7 +63,7 @@ def test_answers_between_the_accounts_have_not_drifted():
     profile = fit_profile(answer, old, Target(np.zeros(1)), 0.5 * answer(old), rng)
 
     def drifted(answers):
-        return drift(profile, new, answer_table(answers, 1))[1].drifted.item()
+        return drift(profile, new, prediction_table(answers, 1))[1].drifted.item()
 
     assert not drifted(0.7 * answer(new))
     assert drifted(0.7 * answer(new) + 1)
@@ -127,8 +127,8 @@ def test_the_profile_holds_no_row_and_does_not_grow_with_rows_or_categories():
     cells = np.column_stack([rng.normal(size=(50_000, 4)), rng.permutation(50_000) * 20])
     table = Table((*(Column(f"x{j}") for j in range(4)), Column("id", "category", 10**6)), cells)
     profile = fit_profile(answer, table, Target(np.zeros(1)), answer(table), rng)
-    assert not (profile.stand_ins[:, None] == cells).all(axis=2).any()
-    assert profile.columns.marks.nbytes + profile.columns.counts.nbytes < 5000 * 5
+    assert not (profile.background[:, None] == cells).all(axis=2).any()
+    assert profile.columns.edges.nbytes + profile.columns.counts.nbytes < 5000 * 5
 
 
 def test_cells_at_the_ends_of_the_number_line_overflow_nothing():
@@ -152,7 +152,7 @@ def test_cells_at_the_ends_of_the_number_line_overflow_nothing():
 def test_gaps_are_too_many_when_far_more_than_usual_and_than_chance(
     gaps, rows, usual_gaps, too_many
 ):
-    assert too_many_gaps(gaps, rows, usual_gaps, 10_000) == too_many
+    assert too_many_missing(gaps, rows, usual_gaps, 10_000) == too_many
 
 
 def test_answers_for_the_usual_share_of_unseen_ids_have_not_drifted():
@@ -163,5 +163,5 @@ def test_answers_for_the_usual_share_of_unseen_ids_have_not_drifted():
     old, new = tables(rng, 2000, 2000, ["customer"])
     profile = fit_profile(by_id, old, Target(np.zeros(1)), by_id(old), rng)
     assert not any(
-        change.drifted.any() for change in drift(profile, new, answer_table(by_id(new), 1))
+        change.drifted.any() for change in drift(profile, new, prediction_table(by_id(new), 1))
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import core
-from core.explanation import explain, what_if
+from core.explain import explain, individual_expectations
 from tests.core.tables import fit, mixed, numbers
 
 
@@ -51,8 +51,8 @@ def test_contributions_are_near_the_exact_shapley_values():
 def test_they_add_up_and_are_the_same_alone_and_in_a_batch(classes, positive):
     table, target = mixed(300, classes)
     model, _ = fit(table, replace(target, positive=positive), network={"epochs": 5})
-    table.values[:3] = [[np.nan] * 5, [1e9, -1, 0, 0, 1], model.profile.stand_ins[0]]
-    answers = core.predict(model, table).answers
+    table.values[:3] = [[np.nan] * 5, [1e9, -1, 0, 0, 1], model.profile.background[0]]
+    answers = core.predict(model, table).scores
     if classes:
         answers = answers[:, positive] if classes == 2 else answers.max(axis=1)
     base, contributions = explained(model, table)
@@ -73,7 +73,7 @@ def test_a_row_too_wide_to_walk_at_once_adds_up():
 def test_partial_dependence_follows_the_true_curve(known):
     model, table = known
     before, values = table.values.copy(), np.linspace(-1.8, 1.8, 7)
-    curve = what_if(model, table, 1, values).mean(axis=0)[:, 0]
+    curve = individual_expectations(model, table, 1, values).mean(axis=0)[:, 0]
     assert curve == pytest.approx(values**2 + curve[3], abs=0.4)
     assert (table.values == before).all()
 

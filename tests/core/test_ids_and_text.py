@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import core
-from core.inputs.words import tokenise
+from core.features.text import Tokeniser, tokenise
+from core.table import Key
 from tests.core.tables import fit, reviews, sentences, shops
 
 
@@ -71,7 +72,7 @@ def test_holidays_are_learnt_for_years_to_come():
 def test_members_serve_the_vectors_that_they_learnt():
     model, report = fit(*shops(2000))
     table, target = shops(2000, seed=1)
-    fresh = core.measure(core.predict(model, table).answers, target)
+    fresh = core.measure(core.predict(model, table).scores, target)
     assert fresh["r2"] > report.metrics["r2"] - 0.05 > 0.6
 
 
@@ -116,7 +117,9 @@ def test_a_model_holds_no_word():
 
 
 def test_a_long_number_is_a_token_by_its_length_alone():
-    pin, other, short = (tokenise([f"my pin is {digits}"])[1] for digits in (482913, 110457, 4829))
+    pin, other, short = (
+        tokenise([f"my pin is {digits}"], Tokeniser(100))[1] for digits in (482913, 110457, 4829)
+    )
     assert_array_equal(pin, other)
     assert set(pin) != set(short)
 
@@ -147,8 +150,21 @@ def test_text_is_useless_unless_it_helps_on_held_out_rows():
         [*table.texts, *useful.texts],
     )
     target = replace(target, values=np.arange(300) % 2)
-    assert core.useless_texts(both, target, core.recipe_for("fast"), 0) == [2]
-    assert core.useless_texts(both, target, core.recipe_for("textbook"), 0) == [2, 3]
+    for preset, kept in ("fast", [0, 1, 3]), ("textbook", [0, 1]):
+        model, _ = fit(both, target, preset, {"epochs": 1}, selection=core.Selection([2, 3]))
+        assert model.columns == tuple(both.columns[j] for j in kept)
+
+
+def test_a_fit_tokenises_each_text_once(monkeypatch):
+    read = []
+    monkeypatch.setattr(
+        "core.features.text.tokenise",
+        lambda texts, tokeniser: read.extend(filter(None, texts)) or tokenise(texts, tokeniser),
+    )
+    table, target = reviews(300)
+    dated = replace(target, times=Key("day", np.arange(300.0)))
+    fit(table, dated, selection=core.Selection([0]))
+    assert sorted(read) == sorted(table.texts)
 
 
 @settings(max_examples=30)
@@ -172,5 +188,5 @@ def test_any_ids_and_text_give_finite_answers(seed, rows, classes, gaps, size, t
     target = core.Target(y, classes, rng.random(rows) ** 9 + 1e-30)
     model, report = fit(table, target, network={"epochs": 2})
     restored = core.from_arrays(core.to_arrays(model))
-    assert np.isfinite(core.predict(restored, table).answers).all()
+    assert np.isfinite(core.predict(restored, table).scores).all()
     assert sum(report.importance) == pytest.approx(1)

@@ -1,5 +1,6 @@
 """A trained model: its answers, and its arrays."""
 
+import inspect
 import io
 import pickle
 from dataclasses import replace
@@ -9,6 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import core
+from core.network import Network
+from core.serialize import PARTS
 from tests.core.tables import MIXED, fit, mixed
 
 
@@ -76,3 +79,9 @@ def test_weights_that_overflow_are_refused_and_never_answer_nan(model):
     assert np.isfinite(answers(huge, mixed(20)[0].values)).all()
     with pytest.raises(ValueError, match="so large"):
         core.from_arrays(core.to_arrays(huge))
+
+
+def test_every_field_of_a_model_has_its_name_in_the_file_format():
+    only_in_training = {Network: {"scales", "embeddings"}}
+    for part, (_, fields) in PARTS.items():
+        assert {*fields, *only_in_training.get(part, ())} == set(inspect.signature(part).parameters)

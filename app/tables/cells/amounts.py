@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from app.tables.cells.spelling import Cell, is_gap, text
+from app.tables.cells.spelling import Cell, is_missing, text
 
 
 class Scale(NamedTuple):
@@ -28,7 +28,7 @@ class Amount(NamedTuple):
 
 
 EXACT = 2**53  # past this, floats merge whole numbers
-_GAP = Amount(math.nan)
+_MISSING = Amount(math.nan)
 _LONGEST = 80
 _TO_ASCII = str.maketrans("\u2212\u2013\uff0d\uff0e\uff0c\u2019\uff08\uff09", "---.,'()")
 _SIGNS = "$€£¥₹₩₽₺₪"
@@ -83,8 +83,8 @@ def amount(cell: Cell) -> Amount | None:
     spelled = " ".join(spelled.translate(_TO_ASCII).split())
     if parts := _AMOUNT.fullmatch(spelled):
         return _from_parts(parts)
-    if is_gap(cell):
-        return _GAP
+    if is_missing(cell):
+        return _MISSING
     if nothing := _NOTHING.fullmatch(spelled):
         currency = nothing[1] or nothing[2]
         return Amount(0.0, unit_key(currency), written=currency)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 Cell = str | float | int | bool | None
 
 # How people and programs write "no value". Among numbers or dates these are gaps; in text, values.
-GAPS = frozenset(
+MISSING_SPELLINGS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "none", "null", "nil", "<na>", "\\n", "?"}
     | {".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
     | {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"}
@@ -87,8 +87,8 @@ def shape(cell: Cell) -> str:
     ]
 
 
-def is_gap(cell: Cell) -> bool:
-    return fold(cell) in GAPS
+def is_missing(cell: Cell) -> bool:
+    return fold(cell) in MISSING_SPELLINGS
 
 
 def quote(*cells: Cell) -> str:

@@ -6,12 +6,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from app.tables.cells.amounts import amount, proven_decimal
-from app.tables.cells.spelling import GAPS, has_padded_fractions, text
-from app.tables.formats.arrow_cells import ArrowCells
-from app.tables.formats.dialect import Dialect
+from app.tables.cells.spelling import MISSING_SPELLINGS, has_padded_fractions, text
+from app.tables.formats.arrow import ArrowCells
+from app.tables.formats.csv import Dialect
 from app.tables.sheet import Cells, Listed, Row, Sheet
 
-_GAPS = [spell(gap) for gap in GAPS for spell in (str.lower, str.upper, str.title)] + ["NaN"]
+_MISSING_CELLS = [
+    spell(gap) for gap in MISSING_SPELLINGS for spell in (str.lower, str.upper, str.title)
+] + ["NaN"]
 
 
 def read_regular(data: bytes, dialect: Dialect, start: int, verbatim: bool) -> Sheet | None:
@@ -40,7 +42,7 @@ def read_regular(data: bytes, dialect: Dialect, start: int, verbatim: bool) -> S
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string())
                 | dict.fromkeys(fractions, pa.float64()),
-                null_values=_GAPS,
+                null_values=_MISSING_CELLS,
                 decimal_point=decimal or ".",
             ),
         )

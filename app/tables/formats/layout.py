@@ -1,4 +1,4 @@
-"""The rows under the header of a file made for people: which of them are data."""
+"""The layout of a file made for people: which row is its header, and which rows are data."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from app.errors import BadInput
 from app.tables.cells.spelling import fold, quote, text
 from app.tables.cells.times import moment
-from app.tables.formats.heading import (
+from app.tables.formats.header import (
     HEAD,
     Heading,
     Hints,
@@ -19,8 +19,7 @@ from app.tables.formats.heading import (
     words_over_numbers,
 )
 from app.tables.formats.totals import find_totals
-from app.tables.shape import no_rows, ragged
-from app.tables.sheet import UNNAMED, Origin, Row, Sheet, numbered
+from app.tables.sheet import UNNAMED, Origin, Row, Sheet, no_rows, numbered, ragged
 from core.notices import Notice
 from core.table import Indices
 

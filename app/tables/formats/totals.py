@@ -14,7 +14,7 @@ import numpy as np
 
 from app.tables.cells.amounts import amount, settle
 from app.tables.cells.spelling import Cell, fold, text
-from app.tables.formats.heading import HEAD, Hints, is_number
+from app.tables.formats.header import HEAD, Hints, is_number
 from app.tables.sheet import Sheet
 from core.table import Array, Indices, Mask
 
@@ -32,7 +32,7 @@ _LOOSE_TITLE = re.compile(rf"{_TITLE.pattern}|^(?:over)?all(?: \w+)?$", re.MULTI
 _STEMS = f"tota|sum|somme|gesamt|ergebnis|razem|celkem|toplam|итого|計|计|{_MEANS}".split("|")
 _STEMS += ["\nall", "overall"]
 _LONGEST_TITLE = 80
-_MOST_LEVELS = 4  # of summaries that follow each other
+_MAX_LEVELS = 4  # of summaries that follow each other
 
 
 class Suspects(NamedTuple):
@@ -147,7 +147,7 @@ def _group_starts(rows: Indices) -> Indices:
     order = np.arange(len(rows))
     levels = order - np.maximum.accumulate(np.where(np.diff(rows, prepend=-2) > 1, order, 0))
     starts = np.zeros_like(rows)
-    for level in range(_MOST_LEVELS):
+    for level in range(_MAX_LEVELS):
         peers = np.flatnonzero(levels == level)
         starts[peers[1:]] = rows[peers[:-1]]
     return starts

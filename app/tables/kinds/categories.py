@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.tables.cells.spelling import BOOLEANS, CODE, Cell, exact
-from app.tables.column import FEWEST_TO_JUDGE, RawColumn
+from app.tables.column import MIN_TO_JUDGE, RawColumn
 from app.tables.schema import Feature
 from core.table import UNSEEN, Array
 
@@ -47,7 +47,7 @@ def _is_key(column: RawColumn) -> bool:
     sample = column.sample
     variety, filled = _variety(sample)
     if sample is column or variety <= 0.95:
-        return variety > 0.95 and filled >= FEWEST_TO_JUDGE
+        return variety > 0.95 and filled >= MIN_TO_JUDGE
     return (variety == 1 and filled > 0.9 * sum(sample.counts)) or _variety(column)[0] > 0.95
 
 

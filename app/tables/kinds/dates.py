@@ -12,7 +12,7 @@ from core.table import Array
 
 _EXCEL_1970 = 25_569  # the serial number of that year's first day
 _EXCEL_LAST = 2_958_465  # 9999-12-31, which stands for "never"
-_MOST_SECONDS = 6e9  # the year 2160: a larger count is of milliseconds, or finer
+_MAX_SECONDS = 6e9  # the year 2160: a larger count is of milliseconds, or finer
 _YEARS_AHEAD = 10
 _PLACEHOLDER = re.compile(r"\D*(\d)(?:\1|\D)*")  # such as 0000-00-00
 
@@ -148,7 +148,7 @@ def _since_1970(counts: dict[int, float]) -> dict[int, float]:
     if largest < 1e8 and not whole_days:
         return {}
     per_second = 1000 if whole_days else 1
-    while largest / per_second > (LATEST if per_second == 1000 else _MOST_SECONDS):
+    while largest / per_second > (LATEST if per_second == 1000 else _MAX_SECONDS):
         per_second *= 1000
     seconds = {at: count / per_second for at, count in counts.items() if per_second <= 10**9}
     return {at: each for at, each in seconds.items() if each >= EARLIEST}

@@ -4,9 +4,9 @@ import math
 from statistics import median
 
 from app.tables.cells.amounts import EXACT, Amount, Scale, amount
-from app.tables.cells.spelling import CODE, fold, form, is_gap, text
+from app.tables.cells.spelling import CODE, fold, form, is_missing, text
 from app.tables.cells.times import moment
-from app.tables.column import FEWEST_TO_JUDGE, RawColumn
+from app.tables.column import MIN_TO_JUDGE, RawColumn
 
 
 def is_abbreviated(numbers: list[Amount]) -> bool:
@@ -62,8 +62,8 @@ def are_codes_or_dates(column: RawColumn, lowest: float, highest: float) -> bool
         return _has_long_codes(column)
     if lowest < 1900_01_01:
         return False
-    cells = [cell for cell in column.sample.distinct.cells if not is_gap(cell)]
-    return len(cells) >= FEWEST_TO_JUDGE and all(map(moment, cells))
+    cells = [cell for cell in column.sample.distinct.cells if not is_missing(cell)]
+    return len(cells) >= MIN_TO_JUDGE and all(map(moment, cells))
 
 
 def has_codes(column: RawColumn) -> bool:

@@ -1,6 +1,7 @@
-"""Columns of numbers, perhaps with a unit and a few words among them."""
+"""Columns of numbers and durations, perhaps with a unit and a few words among them."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -15,12 +16,14 @@ from app.tables.cells.amounts import (
     settle,
     unit_key,
 )
-from app.tables.cells.spelling import Cell, fold, quote
+from app.tables.cells.spelling import Cell, fold, quote, text
+from app.tables.cells.times import duration
 from app.tables.column import RawColumn
-from app.tables.kinds import durations
 from app.tables.kinds.lookalikes import are_codes_or_dates, has_codes, has_notes, is_abbreviated
 from app.tables.schema import Feature
 from core.table import Array
+
+_BY_PROGRAMS = re.compile(r"-?(?:P|\d+ days?,? \+?\d+:)")
 
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
@@ -29,7 +32,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
         if not forced and are_codes_or_dates(column, lowest, float(np.nanmax(column.plain))):
             return None
         return Feature(column.name, "number", decimal_comma=column.sheet.decimal == ",")
-    if feature := durations.infer(column):
+    if feature := infer_duration(column):
         return feature
     if not forced and (not column.may_be(amount) or has_codes(column)):
         return None
@@ -39,7 +42,7 @@ def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
 def read(column: RawColumn, feature: Feature) -> Array:
     if column.plain is not None and not _has_other_marks(column, feature):
         return column.plain
-    return durations.read(column, feature) if feature.clock else _read_cells(column, feature)
+    return read_durations(column, feature) if feature.clock else _read_cells(column, feature)
 
 
 def read_alone(feature: Feature, cell: Cell) -> float | None:
@@ -107,7 +110,7 @@ def _read_cells(column: RawColumn, feature: Feature) -> Array:
 
     def value(cell: Cell, number: Amount | None) -> float | None:
         if number is None:
-            return None if feature.unit else durations.as_written_by_programs(cell)
+            return None if feature.unit else as_written_by_programs(cell)
         is_doubtful = number.booked or (number.scale and not feature.abbreviated)
         if is_doubtful and feature.is_stray(cell):
             return None
@@ -174,3 +177,41 @@ def _likely_mark(column: RawColumn, feature: Feature) -> str:
     commas = any(number.doubt == "," for number in column.numbers_at.values())
     by_separator = commas and column.sheet.separator == ";" and not feature.grouped
     return "," if feature.decimal_comma or by_separator else "."
+
+
+def infer_duration(column: RawColumn) -> Feature | None:
+    """A feature, if these are durations. With one unit throughout, as in `45 min`, it is None."""
+    if not column.may_be(duration, amount) or not any(map(duration, column.sample.distinct.cells)):
+        return None
+    cells, numbers = column.distinct.cells, column.numbers_at
+    spans = {at: span for at, cell in enumerate(cells) if (span := duration(cell))}
+    if spans.keys() <= numbers.keys() and len({numbers[at].unit for at in spans}) < 2:
+        return None
+    open_ = [at for at, span in spans.items() if span.hours_first != span.minutes_first]
+    # Beside 1:02:10 or 1:23.4, the cell 59:30 is under an hour.
+    timed = any(":" in text(cells[at]) and spans[at].hours_first for at in spans.keys() - open_)
+    clock = "m:ss" if timed and open_ else "h:mm"
+    bare = [at for at, number in column.bare_at.items() if timed or not number.value]
+    words = column.words_among([*spans, *bare])
+    if not column.are_few(words, 0.2):
+        return None
+    order = f", with {{cells}} as {clock}" if open_ else ""
+    column.warn("unit_dropped", f"is read as durations, in seconds{order}", open_)
+    return Feature(column.name, "number", clock=clock, words=column.shapes_of(words))
+
+
+def read_durations(column: RawColumn, feature: Feature) -> Array:
+    bare = {at: number.value for at, number in column.bare_at.items()}
+    values = [
+        (span.minutes_first if feature.clock == "m:ss" else span.hours_first)
+        if (span := duration(cell))
+        else bare.get(at)
+        for at, cell in enumerate(column.distinct.cells)
+    ]
+    return column.spread(values, feature, "not_a_number", "a duration like 1:30:00, or seconds")
+
+
+def as_written_by_programs(cell: Cell) -> float | None:
+    """The seconds of `PT90M` or `0 days 01:30:00`: as text, what Parquet gives as a number."""
+    span = duration(cell) if _BY_PROGRAMS.match(text(cell)) else None
+    return span.hours_first if span else None

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from app.tables.cells.spelling import Cell, text
-from app.tables.column import FEWEST_TO_JUDGE, RawColumn
+from app.tables.column import MIN_TO_JUDGE, RawColumn
 from app.tables.schema import Feature
 from core.table import Array
 
@@ -53,7 +53,7 @@ def _is_prose(column: RawColumn) -> bool:
     # A long name that repeats, of a film or a college, is an id. Its words have capitals.
     if parts >= 8 or words >= 6 or (len(phrases) > 10 and (words >= 5 or in_lower_case >= 3)):
         return True
-    if parts < 4 and (words < 1.5 or len(set(phrases)) < FEWEST_TO_JUDGE):  # "order no 17"
+    if parts < 4 and (words < 1.5 or len(set(phrases)) < MIN_TO_JUDGE):  # "order no 17"
         return False
     once = column.counts.count(1)
-    return once >= FEWEST_TO_JUDGE and 4 * once >= column.filled
+    return once >= MIN_TO_JUDGE and 4 * once >= column.filled

@@ -11,20 +11,21 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.tables.cells.spelling import quote
 from app.tables.column import RawColumn, capped, sample_rows
-from app.tables.for_prediction import read_for_prediction
+from app.tables.compatibility import is_same_task, with_live_layout
+from app.tables.read import read_for_prediction
 from app.tables.schema import Schema
-from app.tables.shape import check_size
-from app.tables.sheet import Sheet
-from app.tables.succession import is_successor, laid_out_like
-from app.tables.training.codes import are_codes
-from app.tables.training.inputs import Input, infer, read_input, without_counters
+from app.tables.sheet import Sheet, check_size
+from app.tables.training.inputs import Input, are_codes, infer, read_input, without_counters
 from app.tables.training.keys import with_keys
 from app.tables.training.labels import find_labels, read_labels, warn_of_blanks
-from app.tables.training.leaks import find_leaks
 from app.tables.training.roles import ColumnOptions, Roles
 from app.tables.training.target import weigh_rows
 from core.notices import Notice
 from core.table import Indices, Table, Target
+
+_MIN_ROWS_FOR_LEAK = 20
+_LEAK_SAMPLE_ROWS = 1_000
+_UNEXPLAINED = 0.005
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def read_for_training(
     """The columns that the `live` version reads keep their features. Only others are inferred."""
     check_size(sheet.height, sheet.width, limits)
     column, position = find_labels(sheet, y, options.target)
-    live = live if live and is_successor(live, sheet, position) else None
+    live = live if live and is_same_task(live, sheet, position) else None
     roles, task = Roles(sheet, options, position), options.task
     if task is None and position in roles.kinds:
         task = "classification" if roles.kinds[position] == "category" else "regression"
@@ -67,7 +68,7 @@ def read_for_training(
         raise BadInput("no_usable_column", detail)
     schema = Schema(features, sheet.names is not None, classes, labels.outcome, position)
     if live:
-        schema = laid_out_like(live, schema, warnings)
+        schema = with_live_layout(live, schema, warnings)
     table = _stacked(schema, inputs, roles.texts)
     target = with_keys(target, table, sheet, roles, options)
     whole = _sample_of(everything, schema) if len(rows) < everything.height else None
@@ -109,3 +110,37 @@ def _stacked(schema: Schema, inputs: dict[int, Input], texts: list[str]) -> Tabl
     columns = {each.name: values for each, values in inputs.values() if values is not None}
     inputs.clear()
     return Table(schema.columns, np.column_stack([columns[name] for name in schema.names]), texts)
+
+
+def find_leaks(table: Table, target: Target) -> list[Notice]:
+    """Sort the rows by each column: if neighbours then share their target, it tells it all."""
+    rows = sample_rows(len(target.values))[:_LEAK_SAMPLE_ROWS]
+    if len(rows) < _MIN_ROWS_FOR_LEAK or len(table.columns) < 2:
+        return []
+    _, codes, counts = np.unique(target.values[rows], return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[codes]
+    # How far apart the targets of two rows are when the rows are picked at random.
+    by_chance = 1 - np.sum((counts / len(rows)) ** 2) if target.classes else 2 * ranks.var()
+    if counts.max() > len(rows) - _MIN_ROWS_FOR_LEAK // 4:
+        return []
+
+    leaks = []
+    for column, values in zip(table.columns, table.values[rows].T, strict=True):
+        if column.kind == "text":
+            continue
+        order = np.argsort(values, kind="stable")
+        steps = np.diff(ranks[order])
+        unavoidable = len(counts) - 1  # changes of class in a perfect sorting
+        if column.kind == "category":  # the order of codes means nothing
+            steps, unavoidable = steps[np.diff(np.nan_to_num(values[order], nan=-1)) == 0], 0
+        apart = np.count_nonzero(steps) - unavoidable if target.classes else steps @ steps
+        can_tell = 2 * len(steps) > len(rows) and (
+            not target.classes or len(rows) > 2 * unavoidable
+        )
+        if can_tell and apart <= _UNEXPLAINED * by_chance * len(steps):
+            message = (
+                f"Column {quote(column.name)} gives the target away on its own. If it is not known "
+                "at the time of predicting, the metrics are too good: `ignore` it."
+            )
+            leaks.append(Notice("target_leak", message, column.name))
+    return leaks

@@ -1,4 +1,4 @@
-"""The inputs. A column is inferred once, and every later version reads it by the same feature."""
+"""Type inference. A column is inferred once, and every later version reads it the same way."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -9,13 +9,16 @@ import numpy as np
 
 from app.errors import BadInput
 from app.tables import kinds
-from app.tables.cells.spelling import is_gap, quote, shape
-from app.tables.column import FEWEST_TO_JUDGE, RawColumn
-from app.tables.schema import Feature, Gap
+from app.tables.cells.spelling import has_padded_fractions, is_missing, quote, shape
+from app.tables.column import MIN_TO_JUDGE, RawColumn, sample_rows
+from app.tables.schema import Feature, MissingValue
 from app.tables.sheet import Sheet
 from app.tables.training.roles import Roles
+from core.features.categorical import tells_apart
 from core.notices import Notice
-from core.table import Array, Indices
+from core.table import Array, Indices, Target
+
+_MIN_SHARE = 0.1  # of what the number leaves unexplained
 
 
 class Input(NamedTuple):
@@ -42,7 +45,7 @@ def read_input(
 def infer(
     column: RawColumn,
     kind: str | None,
-    gaps: tuple[Gap, ...] | None = None,
+    gaps: tuple[MissingValue, ...] | None = None,
     live: Feature | None = None,
 ) -> Input:
     """Decide the column's type, unless `kind` or a `live` feature gives it, and read it."""
@@ -80,7 +83,7 @@ def reuse(column: RawColumn, live: Feature) -> Feature | None:
     if not any(warning.code == "bad_cells" for warning in trial.warnings):
         return feature
     cells, codes = column.distinct
-    unread = [at for at in np.unique(codes[np.isnan(values)]).tolist() if not is_gap(cells[at])]
+    unread = [at for at in np.unique(codes[np.isnan(values)]).tolist() if not is_missing(cells[at])]
     words = [at for at in unread if not feature.is_stray(cells[at])]
     if not column.are_few(words, 0.2):
         return None
@@ -120,10 +123,20 @@ def _as_exposure(column: RawColumn, read: Input) -> Input:
 
 def _counts_up(values: Array, rows: Indices) -> bool:
     start = values[0] - rows[0]
-    return len(rows) >= FEWEST_TO_JUDGE and start in (0, 1) and np.array_equal(values, rows + start)
+    return len(rows) >= MIN_TO_JUDGE and start in (0, 1) and np.array_equal(values, rows + start)
 
 
 def _middle(values: Array, lowest: float) -> float:
     some = values[:: len(values) // 500 + 1]
     some = np.sort(some[~np.isnan(some)])
     return float(some[len(some) // 2] if some.size else lowest)
+
+
+def are_codes(column: RawColumn, values: Array, target: Target) -> bool:
+    """Whether a number's spellings differ in their target, as a price's 2.5 and 2.50 do not."""
+    some = values[sample_rows(len(values))]
+    if column.cells.native or not np.nansum(some % 1) or 2 * len(np.unique(some)) > len(some):
+        return False
+    if not has_padded_fractions(column.sample.distinct.cells):
+        return False
+    return tells_apart(column.distinct.codes, values, target) > _MIN_SHARE

@@ -1,5 +1,6 @@
 """The target: whether it is classes or numbers, and which rows have one."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,18 +12,21 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.tables import kinds
 from app.tables.cells.amounts import EXACT
-from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_gap, key, quote, text
+from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_missing, key, quote, text
 from app.tables.column import RawColumn
 from app.tables.kinds import dates, numbers, texts
-from app.tables.schema import Feature, Gap, Label, Schema, Task
+from app.tables.schema import Feature, Label, MissingValue, Schema, Task
 from app.tables.sheet import Header, Listed, Sheet
 from app.tables.training.inputs import reuse
-from app.tables.training.markers import refuse_markers, warn_of_cap
 from core.table import Array
 
-_MOST_GUESSED_CLASSES = 20
-_FEWEST_TO_A_CLASS = 2.5  # rows on average, among more classes than that
+_MAX_GUESSED_CLASSES = 20
+_MIN_TO_A_CLASS = 2.5  # rows on average, among more classes than that
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
+
+_MARKER = re.compile(r"-200|-999\.25|(?:-99|999)9*(?:\.9+)?")
+_ENDS = 3  # how many of the lowest and of the highest values may be markers
+_MIN_FOR_A_CAP = 20  # different values
 
 
 class Labels(NamedTuple):
@@ -64,7 +68,7 @@ def read_labels(
     column: RawColumn,
     task: Task | None,
     limits: Limits,
-    gaps: tuple[Gap, ...] | None,
+    gaps: tuple[MissingValue, ...] | None,
     live: Schema | None,
 ) -> Labels:
     """`gaps` are the caller's, if given. The `live` version's stand otherwise, as do its ways."""
@@ -85,7 +89,9 @@ def read_labels(
     return labels._replace(outcome=replace(labels.outcome, gaps=missing, gaps_given=is_given))
 
 
-def _infer(column: RawColumn, task: Task | None, limits: Limits, gaps: tuple[Gap, ...]) -> Labels:
+def _infer(
+    column: RawColumn, task: Task | None, limits: Limits, gaps: tuple[MissingValue, ...]
+) -> Labels:
     if task == "regression":
         feature = numbers.infer(column, forced=True) or Feature(column.name, "number")
         return Labels(kinds.read(column, replace(feature, gaps=gaps)), None, feature)
@@ -94,7 +100,7 @@ def _infer(column: RawColumn, task: Task | None, limits: Limits, gaps: tuple[Gap
     number, height = numbers.infer(trial), column.sheet.height
     if column.sheet.typed and _is_text(column):
         different = len(set(column.keys) - {""})
-        many = different > max(_MOST_GUESSED_CLASSES, height // 20)
+        many = different > max(_MAX_GUESSED_CLASSES, height // 20)
         amounts = column.plain is None and not _repeat(different, height) and 2 * different > height
         if not (number and (many or amounts) and task is None):
             return _as_classes(column, limits, text)
@@ -159,7 +165,7 @@ def _is_text(column: RawColumn) -> bool:
     cells = column.distinct.cells
     types = [_type_of(cell) for cell in cells]
     if set(types) - {"text", ""}:
-        types = ["" if is_gap(cell) else each for cell, each in zip(cells, types, strict=True)]
+        types = ["" if is_missing(cell) else each for cell, each in zip(cells, types, strict=True)]
     found = sorted(
         (column.first_row([at for at, own in enumerate(types) if own == each]), each)
         for each in set(types) - {""}
@@ -176,7 +182,7 @@ def _type_of(cell: Cell) -> str:
 
 
 def _repeat(distinct: int, rows: int) -> bool:
-    return distinct <= min(_MOST_GUESSED_CLASSES, max(2, 2 * rows / 3))
+    return distinct <= min(_MAX_GUESSED_CLASSES, max(2, 2 * rows / 3))
 
 
 def _look_like_classes(values: Array) -> bool:
@@ -228,7 +234,7 @@ def _check_count(column: RawColumn, count: int, rows: int, limits: Limits) -> No
     if count > limits.max_classes:
         detail = f"{has}, past the limit of {limits.max_classes:,} classes (MOONFIT_MAX_CLASSES)."
         raise BadInput("too_many_classes", f"{detail} {_likely_cause(column)}", column=column.name)
-    if count > max(_MOST_GUESSED_CLASSES, rows / _FEWEST_TO_A_CLASS):
+    if count > max(_MAX_GUESSED_CLASSES, rows / _MIN_TO_A_CLASS):
         detail = f"{has} in {rows:,} rows, and classes that hardly repeat cannot be learnt."
         raise BadInput("unique_labels", f"{detail} {_likely_cause(column)}", column=column.name)
 
@@ -249,3 +255,42 @@ def _likely_cause(column: RawColumn) -> str:
             "regression, which leaves their rows out."
         )
     return "They look like ids or names. Choose the column to be predicted as the `target`."
+
+
+def refuse_markers(name: str, values: Array, known: tuple[object, ...]) -> None:
+    """Ask about a pile at a classic marker that lies far from all else. `known` are gaps."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    ends = np.unique([*distinct[counts > 1][:_ENDS], *distinct[counts > 1][-_ENDS:]])
+    suspects = [value for value in ends.tolist() if _MARKER.fullmatch(f"{value:.12g}")]
+    if len(rest := np.setdiff1d(distinct, suspects)) < 2:
+        return
+    low, high = float(rest[0]), float(rest[-1])
+    markers = [
+        int(value) if value.is_integer() else value
+        for value in suspects
+        if max(low - value, value - high) > high - low or value < 0 <= low
+    ]
+    if markers:
+        missing, real = {name: [*known, *markers]}, {name: [*known]}
+        raise BadInput(
+            "ambiguous_target",
+            f"The target {quote(name)} is {quote(*markers)} in {np.isin(values, markers).sum():,} "
+            f"rows, and otherwise lies from {low:g} to {high:g}. If that means missing, send "
+            f"`gaps: {json.dumps(missing, ensure_ascii=False)}` to leave those rows out. If it is "
+            f"real, send `gaps: {json.dumps(real, ensure_ascii=False)}`.",
+            column=name,
+            choices=[{"gaps": missing}, {"gaps": real}],
+        )
+
+
+def warn_of_cap(column: RawColumn, values: Array) -> None:
+    """Point out rows that pile up at the highest value, as they do nowhere near it."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) > _MIN_FOR_A_CAP and counts[-1] >= max(
+        len(values) / 200, 5 * counts[-6:-1].mean()
+    ):
+        message = (
+            f"has {counts[-1]:,} rows at its highest value, {quote(float(distinct[-1]))}, which "
+            'looks like a cap and is learnt as it is. If it means "missing", name it in `gaps`'
+        )
+        column.warn("capped_target", message, count=int(counts[-1]))

@@ -1,5 +1,7 @@
 """A table as training would read it, to look at before a target is chosen."""
 
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -9,12 +11,11 @@ import numpy as np
 from app.errors import BadInput
 from app.limits import Limits
 from app.tables import kinds
-from app.tables.cells.spelling import Cell, text
+from app.tables.cells.spelling import Cell, name_words, text
 from app.tables.column import RawColumn, capped
 from app.tables.sheet import NestedCellError, Sheet
 from app.tables.training.dataset import read_for_training
 from app.tables.training.inputs import Input, ignored, infer, read_input, without_counters
-from app.tables.training.likely_target import likely_target
 from app.tables.training.roles import ColumnOptions, Roles
 from core.notices import Notice
 from core.table import Array
@@ -22,6 +23,17 @@ from core.table import Array
 _FIRST_ROWS = 10
 _LONGEST_CELL = 200
 _LISTED_SKIPS = 100
+
+_MAX_CLASSES = 100
+# Endings of names, from the surest sign of a target to a sign that it is none.
+_SIGNS = {
+    9: "target|label|outcome|^(class|response|result)",
+    2: "churn(ed)?|default(ed)?|fraud|surviv(ed|al)|attrition|left|exited|converted|approved"
+    "|cancell?ed|diagnosis|disease|died|death|species|sentiment|spam|price|prix|preis|precio",
+    1: "y|class|status|sales|sold|revenue|profit|salary|wage|income|cost|charges|amount|value|total"
+    "|count|demand|quality|rating|score|grade|risk|yield|ventes|umsatz|ventas",
+    -1: "id|key|code|zip|name|year|month|day|lat|lon|lng|latitude|longitude|sex|gender",
+}
 
 
 def read_for_preview(sheet: Sheet, options: ColumnOptions, limits: Limits) -> dict[str, Any]:
@@ -123,3 +135,26 @@ def _layout(sheet: Sheet) -> dict[str, Any]:
         "separator": sheet.separator or None,
         "decimal": sheet.decimal or None,
     }
+
+
+def likely_target(features: Sequence[Mapping[str, Any]], rows: int) -> str | None:
+    """Judge by names, then by gaps. Tables tend to end in their target, which counts too."""
+    candidates = [each for each in reversed(features) if _can_be_learnt(each, rows)]
+
+    def promise(feature: Mapping[str, Any]) -> tuple[int, bool]:
+        weight = 3 if feature is candidates[0] else 1
+        return weight * _sign(feature["name"]), feature["empty"] < rows / 5
+
+    best = max(candidates, key=promise, default=None)
+    return best["name"] if best else None
+
+
+def _can_be_learnt(feature: Mapping[str, Any], rows: int) -> bool:
+    if feature["type"] == "category":
+        return bool(feature["distinct"] <= min(_MAX_CLASSES, rows / 2))
+    return bool(feature["type"] == "number")
+
+
+def _sign(name: str) -> int:
+    words = name_words(name).rstrip("0123456789 ")
+    return next((sign for sign, ends in _SIGNS.items() if re.search(rf"\b({ends})$", words)), 0)

@@ -4,20 +4,20 @@ from typing import Literal, Protocol
 
 from app.errors import BadInput
 from app.tables.cells.spelling import quote
-from app.tables.schema import Gap, Label, Task
+from app.tables.schema import Label, MissingValue, Task
 from app.tables.sheet import UNNAMED, Header, Sheet
-from core.recipe import Preset
+from core.config import Preset
 from core.table import Kind
 
 
 class ColumnOptions(Protocol):
-    """What reading needs of a training's options, which `app.work.options` declares."""
+    """What reading needs of a training's options, which `app.handlers.options` declares."""
 
     target: str | None
     task: Task | None
     ignore: list[str] | None
     types: dict[str, Kind] | None
-    gaps: dict[str, list[Gap]] | None
+    gaps: dict[str, list[MissingValue]] | None
     weight: str | None
     class_weight: Literal["balanced"] | dict[str, float] | None
     group: str | None

@@ -7,7 +7,7 @@ import httpx
 import psutil
 import pytest
 
-from app.api.wire import sockets
+from app.api import socket_owner
 from tests.samples import ok, predict, problem, quick, train
 from tests.server import eventually
 
@@ -58,10 +58,10 @@ def test_a_socket_has_an_owner_only_while_it_is_held(host):
     with socket.create_server((host, 0)) as listener:
         with socket.create_connection(listener.getsockname()) as connection:
             ends = connection.getsockname(), connection.getpeername()
-            assert sockets.owners_are_known()
-            assert sockets.owner(*ends) == os.geteuid()
-        assert sockets.owner(*ends) is None
-        assert sockets.owner(listener.getsockname(), (host, 1)) is None
+            assert socket_owner.owners_are_known()
+            assert socket_owner.owner(*ends) == os.geteuid()
+        assert socket_owner.owner(*ends) is None
+        assert socket_owner.owner(listener.getsockname(), (host, 1)) is None
 
 
 @pytest.mark.slow

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from app import tables
 from app.errors import BadInput
+from app.handlers.payload import Payload
+from app.handlers.tensors import DTYPES, read_tensors
 from app.limits import Limits
 from app.tables.schema import Feature
-from app.work.payload import Payload
-from app.work.tensors import DTYPES, read_tensors
 
 NUMBER, WORD = Feature("a", "number"), Feature("b", "category", categories=("x", "NaN"))
 SCHEMAS = [tables.Schema((NUMBER,)), tables.Schema((NUMBER, WORD))]

@@ -9,9 +9,9 @@ import time
 import pytest
 
 from app.errors import Problem
+from app.handlers.payload import Payload
 from app.jobs import memory, pool
 from app.limits import MIB
-from app.work.payload import Payload
 from tests.samples import predict, problem, quick, train
 
 

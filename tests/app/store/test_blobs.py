@@ -5,8 +5,8 @@ import pytest
 from app.errors import Conflict
 from app.store.blobs import open_blobs
 from app.store.modelfile import decode
+from app.store.promotion import Candidate
 from app.store.registry import Registry
-from app.store.review import Candidate
 from tests.app.store.test_modelfile import SAVED
 
 

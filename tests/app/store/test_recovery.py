@@ -15,8 +15,8 @@ import pytest
 from app.errors import Conflict
 from app.store.folder import Folder
 from app.store.modelfile import decode
+from app.store.promotion import Candidate
 from app.store.registry import Registry
-from app.store.review import Candidate
 from tests.app.store.test_modelfile import SAVED
 from tests.samples import endless, job_when, ok, predict, problem, quick, train
 from tests.server import MOONFIT

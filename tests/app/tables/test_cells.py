@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from app import tables
 from app.errors import BadInput
+from app.handlers.options import TrainOptions
 from app.limits import Limits
-from app.work.options import TrainOptions
 from tests.app.tables.saving import FORMATS, XLSX, as_csv, as_parquet
 
 GAP = math.nan

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.tables.succession import difference
+from app.tables.compatibility import incompatibility
 from tests.app.tables.test_cells import ask, learn, values
 
 SPREAD = [1, 2, 3, 4, 5, 6]
@@ -29,7 +29,7 @@ def test_a_request_means_the_same_after_a_retraining(old, new, cell):
     before = learn(old)
     after = learn(new, live=before.schema)
     assert ask(after, cell).expected == ask(before, cell)
-    assert difference(before.schema, after.schema) is None
+    assert incompatibility(before.schema, after.schema) is None
 
 
 def test_a_new_table_is_read_by_what_it_proves_and_a_warning_says_so():
@@ -46,7 +46,7 @@ def test_categories_stay_categories_and_are_listed_afresh():
 def test_gaps_are_inherited_until_others_are_given():
     before = learn([*SPREAD, -1], gaps={"c": [-1]}).schema
     assert learn(SPREAD, live=before).schema.inputs[0].gaps == (-1,)
-    assert "`gaps`" in difference(before, learn(SPREAD, live=before, gaps={"c": []}).schema)
+    assert "`gaps`" in incompatibility(before, learn(SPREAD, live=before, gaps={"c": []}).schema)
 
 
 @pytest.mark.parametrize(
@@ -59,4 +59,4 @@ def test_gaps_are_inherited_until_others_are_given():
 )
 def test_a_column_that_the_live_feature_cannot_read_is_named(old, new, kind, words):
     before = learn(old).schema
-    assert words in difference(before, learn(new, kind, before).schema)
+    assert words in incompatibility(before, learn(new, kind, before).schema)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.tables.formats.delimited import SMALL_BYTES
+from app.tables.formats.csv import SMALL_BYTES
 from tests.app.tables.saving import FORMATS, XLSX, as_csv, as_parquet, as_workbook, grid
 
 

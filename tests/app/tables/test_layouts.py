@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from app import tables
 from app.errors import BadInput
 from app.limits import Limits
-from app.tables.formats import delimited
+from app.tables.formats import csv as delimited
 from app.tables.schema import Feature
 from tests.app.tables.saving import XLSX, as_workbook
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from app import tables
 from app.errors import BadInput, Problem
+from app.handlers.options import TrainOptions
 from app.limits import Limits
-from app.tables.formats import delimited
-from app.work.options import TrainOptions
+from app.tables.formats import csv as delimited
 from tests.app.tables.saving import FORMATS, as_csv
 
 LIMITS = Limits()

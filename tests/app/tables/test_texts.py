@@ -5,8 +5,8 @@ from itertools import permutations
 import pytest
 
 from app import tables
+from app.handlers.options import TrainOptions
 from app.limits import Limits
-from app.work.options import TrainOptions
 
 
 def phrases(words, length, joint=" "):

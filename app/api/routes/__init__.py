@@ -1,0 +1,1 @@
+"""The routes. Each parses a request, calls a handler or the store, and replies."""

@@ -1,1 +1,0 @@
-"""Below the routes: connections and their bounds, and the express lane for small predictions."""

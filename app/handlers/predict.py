@@ -1,0 +1,201 @@
+"""`/predict`, and the `Handler` that it shares with the other routes that take rows."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, Field
+
+import core
+from app import tables
+from app.errors import BadInput
+from app.handlers.options import PredictOptions, ReportOptions
+from app.handlers.outputs import (
+    Output,
+    Predictions,
+    column_names,
+    fields_for,
+    outputs_in,
+    predict_in_chunks,
+    rows_per_chunk,
+)
+from app.handlers.payload import Payload
+from app.handlers.replies import (
+    CSV,
+    JSON,
+    XLSX,
+    Reply,
+    gathered,
+    predictions_as_json,
+    shown,
+)
+from app.handlers.warnings import PUBLIC_WARNINGS, notices_of, refuse_if_personal
+from app.limits import Limits
+from app.store.description import Warnings
+from app.store.modelfile import Loaded, Trained
+from app.tables.formats.write_csv import Style, kept_columns, write_csv
+from app.tables.formats.write_excel import check_excel_reply, write_excel
+from core import Notice
+
+FIXED_COLUMNS = 50  # a prediction costs about as much as so many columns more than it has
+MAX_HEADER_LENGTH = 3000  # proxies refuse a reply whose headers pass 4 kB
+
+
+@dataclass(slots=True)
+class Rows:
+    """A request's rows as they came, and as the model takes them."""
+
+    sheet: tables.Sheet
+    table: core.Table
+    warnings: list[Notice]
+
+    @property
+    def height(self) -> int:
+        return len(self.table.values)
+
+
+class Handler[Read: Rows](ABC):
+    """One way of asking a version, with its options. It serves all the requests that ask so.
+
+    Whatever depends on no request is worked out as it is made. The outputs are computed between
+    `read` and `reply`, where the rows of several requests may be together.
+    """
+
+    predicts: ClassVar[bool] = True  # whether its rows count as predicted
+
+    def __init__(self, loaded: Loaded, outputs: Sequence[Output], is_public: bool = False) -> None:
+        if is_public:
+            refuse_if_personal(loaded.trained)
+        self.is_public = is_public
+        self.name, self.version, self.trained = loaded.name, loaded.version, loaded.trained
+        self.heading: dict[str, Any] = {"model": self.name, "version": self.version}
+        self.outputs = outputs
+        self.rows_per_chunk = rows_per_chunk(outputs)
+        self.passes = 1 + sum(output.passes for output in outputs)  # for each row
+        self.cost = core.cost(self.trained.model)  # of each pass
+
+    @abstractmethod
+    def read(self, payload: Payload, limits: Limits) -> Read: ...
+
+    @abstractmethod
+    def reply(self, rows: Read, predictions: Predictions) -> Reply: ...
+
+    def visible(self, warnings: Sequence[Notice]) -> list[dict[str, Any]]:
+        """The warnings that the caller may see."""
+        return shown(
+            each for each in warnings if not self.is_public or each.code in PUBLIC_WARNINGS
+        )
+
+    def headers(self, warnings: Sequence[Notice]) -> dict[str, str]:
+        """What a reply that is a file has no place for."""
+        return {
+            "Moonfit-Model": self.name,
+            "Moonfit-Version": str(self.version),
+            "Moonfit-Warnings": _header_of(self.visible(warnings)),
+        }
+
+
+def handle_in_worker(
+    payload: Payload,
+    kind: Callable[..., Handler[Any]],
+    arguments: Sequence[Any],
+    limits: Limits,
+    write: Callable[[bytes], None],
+) -> tuple[Reply, int]:
+    """A worker's task. It writes the body, and returns the rest with the number of rows."""
+    handler = kind(*arguments)
+    rows = handler.read(payload, limits)
+    payload.close()
+    reply = handler.reply(
+        rows, predict_in_chunks(handler.trained.model, handler.outputs, rows.table)
+    )
+    for chunk in [reply.body] if isinstance(reply.body, bytes) else reply.body:
+        write(chunk)
+    return reply._replace(body=b""), rows.height
+
+
+class Predict(Handler[Rows]):
+    def __init__(
+        self, loaded: Loaded, options: PredictOptions, media_type: str, is_public: bool
+    ) -> None:
+        if (options.keep or options.spreadsheet) and media_type == JSON:
+            option = "keep" if options.keep else "spreadsheet"
+            detail = f"`{option}` is for replies that are files: send `Accept: text/csv`."
+            raise BadInput("invalid_option", detail)
+        self.options, self.media_type = options, media_type
+        fields = fields_for(loaded.trained, options)
+        super().__init__(loaded, outputs_in(fields), is_public)
+        self.fields = self.heading | fields
+        if options.column_names:
+            self.fields["column_names"] = column_names(fields)
+        self.names = [name for output in self.outputs for name in output.columns]
+
+    def read(self, payload: Payload, limits: Limits) -> Rows:
+        schema = self.trained.schema
+        sheet = payload.sheet(self.options, schema.names, limits, schema, bool(self.options.keep))
+        if self.options.explain:
+            _check_explainable(sheet, self.trained, limits)
+        if self.media_type == XLSX:
+            check_excel_reply(sheet, self.options.keep or (), len(self.names), limits)
+        return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
+
+    def reply(self, rows: Rows, predictions: Predictions) -> Reply:
+        sheet, warnings = rows.sheet, warnings_of(self.trained, rows, predictions)
+        if self.media_type == JSON:
+            document = self.fields | {"warnings": self.visible(warnings)}
+            if sheet.origin.skipped:
+                document["rows"] = sheet.lines
+            return Reply(predictions_as_json(document, predictions), JSON, None, warnings)
+        kept = kept_columns(sheet, self.options.keep or (), self.names)
+        chunks = ([chunk[output] for output in self.outputs] for chunk in predictions.chunks)
+        if self.media_type == XLSX:
+            body = write_excel(sheet, kept, self.names, chunks, self.trained.schema)
+            return Reply(body, XLSX, self.headers(warnings), warnings)
+        style = Style.like(sheet) if self.options.spreadsheet else Style()
+        lines = write_csv(sheet, kept, self.names, chunks, style)
+        return Reply(gathered(lines), CSV, self.headers(warnings), warnings)
+
+
+class ReportReply(BaseModel):
+    model: str
+    version: int
+    rows: int = Field(description="How many were used.")
+    warnings: Warnings
+
+
+class ReportHandler(Handler[Rows]):
+    """A question about the rows as a whole, which predicts them only on the way."""
+
+    predicts = False
+
+    def __init__(self, loaded: Loaded, options: ReportOptions, output: Output) -> None:
+        self.options = options
+        super().__init__(loaded, [output])
+
+    def read(self, payload: Payload, limits: Limits) -> Rows:
+        schema = self.trained.schema
+        sheet = payload.sheet(self.options, schema.names, limits, schema)
+        return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
+
+
+def warnings_of(trained: Trained, rows: Rows, predictions: Predictions) -> list[Notice]:
+    return rows.warnings + notices_of(trained, predictions, rows.table)
+
+
+def _check_explainable(sheet: tables.Sheet, trained: Trained, limits: Limits) -> None:
+    work = trained.profile_for("`explain`").trials * (len(trained.schema.used) + FIXED_COLUMNS)
+    if sheet.height > (most := int(limits.max_explain_work / work)):
+        raise BadInput(
+            "too_much_to_explain",
+            f"This model explains at most {most:,} rows in one request, and this one has "
+            f"{sheet.height:,} (MOONFIT_MAX_EXPLAIN_WORK). Send fewer, or raise the limit.",
+        )
+
+
+def _header_of(warnings: list[dict[str, Any]]) -> str:
+    """As many warnings as fit, as JSON in printable ASCII."""
+    while len(text := json.dumps(warnings)) > MAX_HEADER_LENGTH:
+        warnings = warnings[:-1]
+    return text.replace("\x7f", "\\u007f")

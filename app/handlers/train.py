@@ -1,0 +1,225 @@
+"""From a table or an uploaded file to a model file, and from that to ONNX."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+
+import orjson
+
+import core
+from app import tables
+from app.errors import BadInput
+from app.handlers.options import PreviewOptions, TrainOptions
+from app.handlers.outputs import NUMBER_BYTES, outputs_in, plain_fields, predict_in_chunks
+from app.handlers.payload import Payload
+from app.handlers.predict import Rows, warnings_of
+from app.handlers.replies import json_in_parts
+from app.limits import Limits
+from app.store import modelfile
+from app.store.description import Curve, Description, now, with_labels
+from app.store.modelfile import Trained
+from app.tables.training.selection import as_selected, text_selection
+from core.evaluation.compare import Evidence
+
+OnProgress = Callable[[float, Curve], None]
+
+
+class TrainingResult(NamedTuple):
+    file: bytes
+    evidence: Evidence
+    description: Description
+    test_outputs: dict[str, bytes]  # already JSON, so that the server need not touch each row
+    test_warnings: list[core.Notice]
+
+    def reply(self, about: Description) -> bytes:
+        """The reply to `/train`, from the model's description or that of its stored version."""
+        about = about.model_copy(update={"warnings": about.warnings + self.test_warnings})
+        predictions = {key: orjson.Fragment(text) for key, text in self.test_outputs.items()}
+        return orjson.dumps(about.model_dump() | predictions)
+
+
+class LiveVersion(NamedTuple):
+    """What a retraining needs of the live version, which is far less than its model."""
+
+    schema: tables.Schema
+    description: Description
+    last_time: float | None
+
+    @classmethod
+    def of(cls, trained: Trained) -> LiveVersion:
+        rows = trained.model.row_filter
+        return cls(trained.schema, trained.description, rows.last_time if rows else None)
+
+
+def train(
+    payload: Payload,
+    options: TrainOptions,
+    live: LiveVersion | None,
+    limits: Limits,
+    threads: int,
+    on_progress: OnProgress,
+) -> TrainingResult:
+    started, config = time.monotonic(), _config(options)
+    on_progress(0, [])
+    dataset, sent_columns = _read(payload, options, live, limits)
+    binding = live.schema if live and not options.promote else None
+    selection = text_selection(dataset.schema, config, options.types or (), binding)
+    test = _test_sheet(payload, dataset.schema, sent_columns, selection, limits)
+    payload.close()
+    try:
+        model, report = core.fit(
+            dataset.table,
+            dataset.target,
+            config,
+            seed=options.seed,
+            time_limit=options.time_limit,
+            threads=threads,
+            max_parameters=limits.max_parameters,
+            max_work=limits.max_work,
+            on_progress=on_progress,
+            selection=selection,
+            whole=dataset.whole,
+            since=live.last_time if live else None,
+        )
+    except core.FitError as error:
+        raise BadInput(error.code, error.message) from None
+    schema, warnings = as_selected(dataset.schema, config, model, report)
+    dataset = replace(dataset, schema=schema, warnings=dataset.warnings + warnings)
+    description = _describe(dataset, model, report, options, time.monotonic() - started)
+    trained = Trained(schema, model, description)
+    file = modelfile.encode(trained)
+    if test is None:
+        return TrainingResult(file, report.evidence, description, {}, [])
+    rows, plain = _test_rows(test, schema, sent_columns), plain_fields(trained)
+    predictions = predict_in_chunks(model, outputs_in(plain), rows.table)
+    outputs = {key: b"".join(json_in_parts(each, predictions.parts)) for key, each in plain.items()}
+    return TrainingResult(
+        file, report.evidence, description, outputs, warnings_of(trained, rows, predictions)
+    )
+
+
+def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
+    options = payload.options(PreviewOptions)
+    return tables.read_for_preview(_sheet(payload, options, limits), options, limits)
+
+
+def _read(
+    payload: Payload, options: TrainOptions, live: LiveVersion | None, limits: Limits
+) -> tuple[tables.Dataset, Sequence[str]]:
+    """The training table, read by the live version's schema, and its columns as they were sent."""
+    sheet, frozen = _sheet(payload, options, limits), live.schema if live else None
+    dataset = tables.read_for_training(sheet, options, limits, payload.labels(), frozen)
+    if live and options.positive is None and dataset.schema.classes == live.schema.classes:
+        target = replace(dataset.target, positive=live.description.positive_index)
+        dataset = replace(dataset, target=target)
+    return dataset, sheet.header
+
+
+def _config(options: TrainOptions) -> core.Config:
+    overrides = options.network.model_dump(exclude_none=True) if options.network else {}
+    return core.config_for(options.preset, **overrides)
+
+
+def _sheet(payload: Payload, options: TrainOptions, limits: Limits) -> tables.Sheet:
+    return payload.sheet(options, [options.target] if options.target else [], limits)
+
+
+def _test_sheet(
+    payload: Payload,
+    schema: tables.Schema,
+    sent_columns: Sequence[str],
+    selection: core.Selection,
+    limits: Limits,
+) -> tables.Sheet | None:
+    """`X_test`, checked before the fit as far as it can be before features are selected."""
+    if (rows := payload.fields.get("X_test")) is None:
+        return None
+    with _blaming_test_rows():
+        sheet = tables.read_json(rows, None, limits)
+        _check_test_size(sheet.height, schema, limits)
+    if not selection.candidates:
+        _test_rows(sheet, schema, sent_columns)
+    return sheet
+
+
+def _test_rows(sheet: tables.Sheet, schema: tables.Schema, sent_columns: Sequence[str]) -> Rows:
+    # Arrays in `X_test` have their columns in the order of those in `X`.
+    layouts = map(set, schema.own_layouts.values())
+    as_sent = tuple(tuple(name for name in sent_columns if name in names) for names in layouts)
+    with _blaming_test_rows():
+        as_read = tables.read_for_prediction(replace(schema, inherited_layouts=as_sent), sheet)
+    return Rows(sheet, *as_read)
+
+
+@contextmanager
+def _blaming_test_rows() -> Iterator[None]:
+    try:
+        yield
+    except BadInput as problem:
+        problem.detail = f"In `X_test`: {problem.detail}"
+        raise
+
+
+def _check_test_size(height: int, schema: tables.Schema, limits: Limits) -> None:
+    """These answers are kept with the job, so they cannot stream."""
+    label_bytes = [len(repr(label).encode()) for label in schema.classes or [0]]
+    size = height * (max(label_bytes) + NUMBER_BYTES * len(label_bytes))
+    if size > limits.max_test_bytes:
+        raise BadInput(
+            "too_many_test_rows",
+            f"The answers may take {size:,} bytes, past the limit of {limits.max_test_bytes:,} "
+            "(MOONFIT_MAX_TEST_BYTES). Train without them, and send them to /predict.",
+        )
+
+
+def _describe(
+    dataset: tables.Dataset,
+    model: core.Model,
+    result: core.Report,
+    options: TrainOptions,
+    seconds: float,
+) -> Description:
+    schema = dataset.schema
+    importance = iter(result.importance)
+    features = schema.features()
+    for feature in features:
+        if feature["type"] != "ignored":
+            feature["importance"] = next(importance)
+    classes = schema.classes
+    positive = classes[dataset.target.positive] if classes and len(classes) == 2 else None
+    looked_up = sorted({lookup.column for lookup in model.encoding.lookups})
+    facts = {
+        "metrics": with_labels(result.metrics, classes, positive),
+        "other_metrics": [with_labels(each, classes, positive) for each in result.other_metrics],
+        "positive": positive,
+        "task": "classification" if classes else "regression",
+        "target": schema.target,
+        "classes": classes,
+        "rows": len(dataset.table.values),
+        "features": features,
+        "link": None if classes else model.objective.link_name,
+        "floor": 0 if model.objective.floor == 0 else None,
+        "codes": [schema.names[at] for at in looked_up if schema.used[at].kind == "number"],
+        "preset": options.preset,
+        "note": options.note,
+        "created": now(),
+        "seconds": round(seconds, 3),
+        "warnings": dataset.warnings + result.warnings,
+    }
+    return Description.model_validate(
+        {each.name: getattr(result, each.name) for each in fields(result)} | facts
+    )
+
+
+def open_model_file(payload: Payload) -> modelfile.Trained:
+    name = f"The file {payload.filename[:100]!r}" if payload.filename else "The uploaded file"
+    return modelfile.decode(payload.read(), name)
+
+
+def to_onnx(payload: Payload) -> bytes:
+    from app import onnx  # few processes need it, and it is slow to import
+
+    trained = modelfile.decode(payload.read(), "The stored file")
+    return onnx.export(trained.model, trained.schema.used, trained.schema.classes)

@@ -1,0 +1,1 @@
+"""Evaluation: out of fold, by backtest, on new ids, and against another model."""

@@ -1,0 +1,183 @@
+"""Champion and challenger: their scores on the same rows, and how far they disagree."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from core.drift import spread_as_before
+from core.evaluation.holdout import HeldOut
+from core.evaluation.metrics import row_losses
+from core.features.dates import DAY
+from core.model import Model, members, predict
+from core.table import UNSEEN, Array, Indices, Mask, Table, Target, unit_of
+
+SIGNIFICANT = 2.5  # standard errors
+MIN_ROWS, MAX_ROWS, MAX_CELLS = 30, 5_000, 2**20
+MIN_LATEST, MAX_LATEST = 200, 1_000
+WEEK = 7 * DAY
+
+Recode = Callable[[Table], Table]  # from one model's columns to the other's
+
+
+class HeldOutRows(NamedTuple):
+    """Rows that the new model held out, and what it and its baseline answered for them."""
+
+    table: Table
+    target: Target
+    predictions: Array
+    baseline: Array
+
+    def take(self, rows: Mask | slice) -> HeldOutRows:
+        table, target = self.table.take(rows), self.target.take(rows)
+        return HeldOutRows(table, target, self.predictions[rows], self.baseline[rows])
+
+
+class Evidence(NamedTuple):
+    """What a training leaves for a comparison: few enough rows to send, and to answer quickly."""
+
+    sample: HeldOutRows
+    latest: HeldOutRows | None = None  # with a time
+    replayed: HeldOutRows | None = None  # answered by a member that knows nothing past `since`
+    since: float | None = None
+
+
+class PairedScores(NamedTuple):
+    """One member of each model, on rows that neither learnt from."""
+
+    rows: HeldOutRows
+    old_predictions: Array
+    old_skill: float
+    new_skill: float
+    error: float  # the standard error of their difference
+
+
+class Disagreement(NamedTuple):
+    """Each is a share of what the old model gains over the baseline."""
+
+    measured: float  # what the new model would lose, if the old one were right
+    by_chance: float  # what two honest trainings would show
+
+
+def gather_evidence(
+    table: Table, target: Target, held: HeldOut, replayed: HeldOut | None, since: float | None
+) -> Evidence:
+    most = min(MAX_ROWS, MAX_CELLS // (len(table.columns) + target.classes))
+    rng, target = np.random.default_rng(0), replace(target, ignored=None)
+
+    def rows_of(some: HeldOut, places: Indices) -> HeldOutRows:
+        _, _, rows, predictions, baseline = some.take(places[:most])
+        return HeldOutRows(table.take(rows).compact(), target.take(rows), predictions, baseline)
+
+    sample = rows_of(held, rng.permutation(len(held.rows)))
+    if not target.times:
+        return Evidence(sample)
+    count = np.clip(len(held.rows) // 20, MIN_LATEST, MAX_LATEST)
+    latest = rows_of(held, np.argsort(-target.times.values[held.rows])[:count])
+    later = replayed and rows_of(replayed, np.arange(len(replayed.rows)))
+    return Evidence(sample, latest, later, since)
+
+
+def paired_scores(old: Model, evidence: Evidence, recode: Recode) -> PairedScores | None:
+    """None unless there are enough rows that are equally new to both."""
+    if (
+        old.row_filter is None or evidence.sample.target.groups is not None
+    ):  # it may know their people
+        return None
+    if evidence.latest:
+        rows = evidence.replayed if evidence.since == old.row_filter.last_time else None
+    else:
+        table = recode(evidence.sample.table)
+        # The new model has met a new id in its other folds.
+        rows = evidence.sample.take(~old.row_filter.includes(table) & _is_known(old, table))
+    if rows is None or len(rows.predictions) < MIN_ROWS:
+        return None
+    table, count = recode(rows.table), len(rows.predictions)
+    by_member = np.array([predict(each, table).scores for each in members(old)])
+    predictions = by_member[np.arange(count) % len(by_member), np.arange(count)]
+    _, (before, after, baseline_losses) = row_losses(
+        rows.target, predictions, rows.predictions, rows.baseline
+    )
+    shares, lost = rows.target.shares(), after - before
+    if (baseline := shares @ baseline_losses) < 1e-100:
+        return None
+    error = np.linalg.norm(shares * (lost - shares @ lost)) / baseline
+    skills = (float(1 - shares @ losses / baseline) for losses in (before, after))
+    return PairedScores(rows, predictions, next(skills), next(skills), float(error))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def disagreement(
+    old: Model, new: Model, evidence: Evidence, to_old: Recode, to_new: Recode
+) -> Disagreement:
+    """Ask both about rows like those that come next, and return the worse finding.
+
+    Those may be like the new table's latest. But if that table lacks some shops, or all large
+    orders, they may as well be spread like the old one's.
+    """
+    sample = evidence.sample.take(slice(2 * MAX_LATEST))
+    usual = predict(old, to_old(sample.table)).scores
+    unit = 1.0 if old.objective.classes else float(unit_of(float(np.abs(usual).max())))
+    gain = _divergence(usual / unit, (usual / unit).mean(axis=0)).mean() + 1e-30
+
+    def on(rows: HeldOutRows, for_old: Table, for_new: Table) -> Disagreement:
+        before, after = predict(old, for_old).scores, predict(new, for_new).scores
+        # What only the new model knows by heart is no difference on rows to come.
+        fresh = (
+            ~old.row_filter.includes(to_old(rows.table))
+            if old.row_filter
+            else np.zeros(len(after), bool)
+        )
+        after[fresh] += (rows.predictions - predict(new, rows.table).scores)[fresh]
+        each = [predict(member, for_old).scores for member in members(old)]
+        spread = sum(_divergence(before / unit, own / unit).mean() for own in each)
+        variance = spread / max(len(each) - 1, 1)  # of a member
+        by_chance = variance * (2 / len(each) + fresh.mean())  # two ensembles, or one and a member
+        measured = _divergence(before / unit, after / unit).mean()
+        return Disagreement(float(measured / gain), float(by_chance / gain))
+
+    # What the new model has learnt of new shops or customers is no difference either.
+    known = (
+        rows.take(_is_known(old, to_old(rows.table))) for rows in (evidence.latest, sample) if rows
+    )
+    latest = next((rows for rows in known if len(rows.predictions) >= MIN_ROWS), sample)
+    ahead = _dated_ahead(latest, old.row_filter.last_time if old.row_filter else None)
+    found = [on(latest, to_old(ahead), ahead)]
+    if old.profile and (restored := spread_as_before(old.profile, to_old(sample.table))):
+        cells = to_new(restored).values
+        is_changed = ~np.isclose(cells, to_new(to_old(sample.table)).values, 0, 0, equal_nan=True)
+        mixed = replace(sample.table, values=np.where(is_changed, cells, sample.table.values))
+        found.append(on(sample, restored, mixed))
+    return max(found, key=lambda each: each.measured - each.by_chance)
+
+
+def _is_known(model: Model, table: Table) -> Mask:
+    """Which rows hold no category or id that the model has not met."""
+    codes = table.values[:, [column.kind == "category" for column in table.columns]]
+    is_new = (codes == UNSEEN).any(axis=1)
+    return np.asarray(~(is_new | model.cold_start.is_unseen(table) if model.cold_start else is_new))
+
+
+def _dated_ahead(rows: HeldOutRows, known_until: float | None) -> Table:
+    """Move each row just past the end of both tables. Its dates move by whole weeks, all alike."""
+    if not (times := rows.target.times):
+        return rows.table
+    end = np.fmax.reduce(times.values, initial=-np.inf if known_until is None else known_until)
+    cells, behind = rows.table.values.copy(), end - times.values
+    kinds = {column.name: column.kind for column in rows.table.columns}
+    for j, column in enumerate(rows.table.columns):
+        if column.kind == "date" == kinds.get(times.name):
+            cells[:, j] += np.nan_to_num(behind // WEEK + 1) * WEEK
+        elif column.name == times.name:
+            cells[:, j] += behind
+    return replace(rows.table, values=cells)
+
+
+def _divergence(right: Array, other: Array) -> Array:
+    """What each row's loss is expected to grow by, with the `other` answer for the `right` one."""
+    if right.ndim == 1:
+        return np.square(right - other)
+    floor = 0.01 / right.shape[1]  # how sure a sure answer is varies much, and matters little
+    p, q = (each.clip(0) + floor for each in (right, other))
+    return np.asarray((p * np.log(p / q) - p + q).sum(axis=1))

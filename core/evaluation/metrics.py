@@ -1,0 +1,123 @@
+"""Metrics of classification and regression. Rows count by weight; what is undefined is None."""
+
+from typing import Any
+
+import numpy as np
+
+from core.table import Array, Indices, Mask, Target, unit_of
+
+Metrics = dict[str, Any]
+
+ROUND_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+
+
+def measure(predictions: Array, target: Target, threshold: float | None = None) -> Metrics:
+    """Judge (rows, classes) probabilities, or one number for each row."""
+    shares = target.shares()
+    with np.errstate(all="ignore"):  # what is undefined comes out as NaN
+        if predictions.ndim == 1:
+            return _of_numbers(predictions, target.values, shares)
+        actual = target.values.astype(np.intp)
+        predicted = decide(predictions, target.positive, threshold)
+        return _of_classes(predictions, predicted, actual, shares, target.positive)
+
+
+def decide(probabilities: Array, positive: int, threshold: float | None) -> Indices:
+    """Return the likeliest class; or of two, `positive` where it reaches the threshold."""
+    if threshold is None:
+        return np.asarray(probabilities.argmax(axis=1))
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+
+def log_losses(probabilities: Array, actual: Indices) -> Array:
+    """Return each row's log loss."""
+    likelihood = probabilities[np.arange(len(actual)), actual].astype(np.float64)
+    return np.asarray(-np.log(likelihood.clip(1e-7, 1)))
+
+
+def row_losses(target: Target, *predictions: Array) -> tuple[float, Array]:
+    """Return a unit of the target, and each row's log loss or squared error, for each answer."""
+    if target.classes:
+        return 1.0, np.array(
+            [log_losses(each, target.values.astype(np.intp)) for each in predictions]
+        )
+    unit = float(unit_of(float(np.abs([target.values, *predictions]).max())))
+    return unit, np.square(np.array(predictions) / unit - target.values / unit)
+
+
+def _of_numbers(predicted: Array, actual: Array | Indices, shares: Array) -> Metrics:
+    unit = unit_of(float(max(np.abs(actual).max(), np.abs(predicted).max())))
+    errors, actual = predicted / unit - actual / unit, actual / unit
+    squared, variance = shares @ errors**2, shares @ (actual - shares @ actual) ** 2
+    return _finite(
+        rmse=unit * np.sqrt(squared),
+        mae=unit * (shares @ np.abs(errors)),
+        r2=np.round(1 - squared / variance, 12) + 0 if np.ptp(actual) else np.nan,  # 0, not 2e-16
+    )
+
+
+def _of_classes(
+    probabilities: Array, predicted: Indices, actual: Indices, shares: Array, positive: int
+) -> Metrics:
+    """AUC and F1 are those of `positive` among two classes, or else the mean over the classes."""
+    classes = probabilities.shape[1]
+    hits = np.bincount(actual, shares * (predicted == actual), classes)
+    present, claimed = np.bincount(actual, shares, classes), np.bincount(predicted, shares, classes)
+    f1 = 2 * hits / (present + claimed)
+    per_class = [
+        _finite(precision=hits[k] / claimed[k], recall=hits[k] / present[k], f1=f1[k])
+        for k in range(classes)
+    ]
+    metrics = _finite(
+        accuracy=hits.sum() / present.sum(), log_loss=shares @ log_losses(probabilities, actual)
+    )
+    if classes == 2:
+        scores, cases = probabilities[:, positive], actual == positive
+        tally = _tally(scores, cases, shares)
+        metrics |= _finite(auc=_auc(*tally), average_precision=_average_precision(*tally))
+        metrics |= per_class[positive] | {"thresholds": _thresholds(scores, cases, shares)}
+    else:
+        tallies = (_tally(probabilities[:, k], actual == k, shares) for k in present.nonzero()[0])
+        metrics |= _finite(auc=np.mean([_auc(*tally) for tally in tallies]), f1=np.nanmean(f1))
+    counts = np.bincount(actual * classes + predicted, minlength=classes**2)
+    return metrics | {
+        "per_class": per_class,
+        "confusion_matrix": counts.reshape(classes, classes).tolist(),  # [actual][predicted]
+    }
+
+
+def _tally(scores: Array, cases: Mask, shares: Array) -> tuple[Array, Array]:
+    """Return the weight of the cases and of the other rows at each score, highest first."""
+    _, rank = np.unique(-scores, return_inverse=True)
+    of_cases, of_others = np.bincount(rank, shares * cases), np.bincount(rank, shares * ~cases)
+    return np.asarray(of_cases), np.asarray(of_others)
+
+
+def _auc(cases: Array, others: Array) -> float:
+    """The chance that a case outscores another row, a tie counting half."""
+    chance = others @ (cases.cumsum() - cases / 2) / (cases.sum() * others.sum())
+    return float(chance.clip(max=1))  # rounding can carry a perfect score past 1
+
+
+def _average_precision(cases: Array, others: Array) -> float:
+    """The mean, over the cases, of the precision at the cut that just catches each."""
+    precision = cases.cumsum() / (cases + others).cumsum()
+    return float((np.nansum(cases * precision) / cases.sum()).clip(max=1))
+
+
+def _thresholds(scores: Array, cases: Mask, shares: Array) -> list[Metrics]:
+    """A rare class may reach no round cut, so more are made at each tenth of its cases."""
+    tenths = np.quantile(scores[cases], np.arange(0.05, 1, 0.1)) if cases.any() else ()
+    table = []
+    for threshold in sorted({*ROUND_THRESHOLDS, *(float(f"{tenth:.2g}") for tenth in tenths)}):
+        flagged = scores >= threshold
+        caught, raised = shares[flagged & cases].sum(), shares[flagged].sum()
+        recall, share = caught / shares[cases].sum(), raised / shares.sum()
+        table.append(
+            _finite(threshold=threshold, precision=caught / raised, recall=recall, flagged=share)
+        )
+    return table
+
+
+def _finite(**metrics: Any) -> Metrics:
+    return {name: float(value) if np.isfinite(value) else None for name, value in metrics.items()}

@@ -1,0 +1,93 @@
+"""Shapley values and partial dependence, both by predicting with cells swapped."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from core.model import Model, Prediction, predict, with_texts_read
+from core.profile import mean_of
+from core.table import Array, Indices, Table
+
+CELLS_AT_ONCE = 2**18
+
+
+class Explanation(NamedTuple):
+    base: Array  # for each row: the stand-ins' mean answer
+    contributions: Array  # (rows, columns)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def explain(model: Model, table: Table, prediction: Prediction) -> Explanation:
+    """Estimate Shapley values of the number, of `positive`, or among many of the predicted class.
+
+    A walk turns a stand-in into the row one cell at a time, and credits each column with what its
+    step did to the answer, so the credits add up. Each stand-in is walked from in some order and
+    in its reverse, which splits what two columns do together evenly between them.
+    """
+    if model.profile is None:
+        raise ValueError("Only a model with a profile explains.")
+    background, positive = model.profile.background, model.profile.positive
+    rows, columns = table.values.shape
+    model = with_texts_read(model, table)
+    rng = np.random.default_rng(0)  # every row takes the same walks, whatever its batch
+    orders = rng.permuted(np.tile(np.arange(columns), (len(background), 1)), axis=1)
+    starts, orders = np.vstack([background, background]), np.vstack([orders, orders[:, ::-1]])
+    firsts = _scores(model, Table(table.columns, starts))
+    lasts = prediction.scores.reshape(rows, -1).astype(float)
+    classes = lasts.shape[1]
+    watched = np.full(rows, positive) if classes == 2 else lasts.argmax(axis=1)
+
+    contributions = np.empty((rows, columns))
+    chunk = CELLS_AT_ONCE // (orders.size * columns) + 1
+    for at in range(0, rows, chunk):
+        part = np.arange(at, min(at + chunk, rows))
+        ends = firsts.T[watched[part]], lasts[part, watched[part]]
+        contributions[part] = _walk(model, table.take(part), starts, orders, watched[part], *ends)
+    return Explanation(mean_of(firsts)[watched], contributions)
+
+
+def individual_expectations(model: Model, table: Table, column: int, values: Array) -> Array:
+    """Return (rows, values, outputs) answers, with each value in turn in one column of the rows.
+
+    Their mean over the rows is the partial dependence on that column.
+    """
+    model, trial = with_texts_read(model, table), replace(table, values=table.values.copy())
+    predictions = []
+    for value in values:
+        trial.values[:, column] = value
+        predictions.append(_scores(model, trial))
+    return np.stack(predictions, axis=1)
+
+
+def _walk(
+    model: Model,
+    table: Table,
+    starts: Array,
+    orders: Indices,
+    watched: Indices,
+    firsts: Array,
+    lasts: Array,
+) -> Array:
+    """Return each row's mean credits, given the answers at both ends of its walks."""
+    cells = table.values
+    same = (cells[:, None] == starts) | (np.isnan(cells[:, None]) & np.isnan(starts))
+    row, walk, step = np.nonzero(~np.take_along_axis(same, orders[None], axis=2))
+    is_first = np.diff(row * len(starts) + walk, prepend=-1) > 0
+    on_the_way = np.flatnonzero(~is_first[1:])  # the other steps arrive at the row itself
+
+    after, turns = lasts[row], orders.argsort(axis=1)
+    chunk = CELLS_AT_ONCE // cells.shape[1] + 1
+    for at in range(0, len(on_the_way), chunk):
+        k = on_the_way[at : at + chunk]
+        trials = np.where(turns[walk[k]] <= step[k, None], cells[row[k]], starts[walk[k]])
+        predictions = _scores(model, replace(table, values=trials))
+        after[k] = predictions[np.arange(len(k)), watched[row[k]]]
+    before = np.where(is_first, firsts[row, walk], np.roll(after, 1))
+    credits = np.zeros(cells.shape)
+    np.add.at(credits, (row, orders[walk, step]), (after - before) / len(starts))
+    return credits
+
+
+def _scores(model: Model, table: Table) -> Array:
+    return predict(model, table).scores.reshape(len(table.values), -1)

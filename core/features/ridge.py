@@ -1,0 +1,136 @@
+"""Ridge regression on sparse and dense blocks of columns, solved by conjugate gradients."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from core.features.encoding import Encoding, encode
+from core.features.text import Bags
+from core.table import Array, Indices, Mask
+
+CONJUGATE_GRADIENT_STEPS = 12
+
+MAX_INPUTS = 192
+
+
+class Block(Protocol):
+    """Some columns X of the regression. Coefficients and rows lie on the last axis."""
+
+    @property
+    def penalties(self) -> Array: ...
+
+    def times(self, coefficients: Array) -> Array:
+        """Return X b."""
+
+    def back(self, values: Array) -> Array:
+        """Return Xᵀ v."""
+
+    def diagonal(self, weights: Array) -> Array:
+        """Return that of Xᵀ W X, or near enough."""
+
+
+class Dense(NamedTuple):
+    """Orthogonal columns, each with a mean square of 1."""
+
+    basis: Array  # (columns, rows)
+    penalties: Array
+
+    def times(self, coefficients: Array) -> Array:
+        return np.asarray(coefficients @ self.basis)
+
+    def back(self, values: Array) -> Array:
+        return np.asarray(values @ self.basis.T)
+
+    def diagonal(self, weights: Array) -> Array:
+        return np.asarray(weights.sum(axis=1, keepdims=True))
+
+
+class Ids(NamedTuple):
+    """A column for each slot, which is 1 in the rows that have it."""
+
+    slots: Indices
+    penalties: Array
+
+    def times(self, coefficients: Array) -> Array:
+        return coefficients.take(self.slots, axis=1)
+
+    def back(self, values: Array | Mask) -> Array:
+        return totals(self.slots, values, len(self.penalties))
+
+    def diagonal(self, weights: Array) -> Array:
+        return self.back(weights)
+
+
+class Words(NamedTuple):
+    """A column for each token."""
+
+    which: Indices  # each row's bag
+    bags: Bags
+    penalties: Array
+
+    def times(self, coefficients: Array) -> Array:
+        return self.bags.sums(coefficients).take(self.which, axis=1)
+
+    def back(self, values: Array) -> Array:
+        per_bag = totals(self.which, values, len(self.bags.sizes))
+        return self.bags.totals(per_bag, len(self.penalties))
+
+    def diagonal(self, weights: Array) -> Array:
+        return self.back(weights * self.bags.scales[self.which])
+
+
+def solve(blocks: Sequence[Block], t: Array, weights: Array) -> list[Array]:
+    """Return each block's coefficients, a row for each row of t, which has weights of its own."""
+    cuts = np.cumsum([len(block.penalties) for block in blocks])[:-1]
+    penalties = np.concatenate([block.penalties for block in blocks], dtype=np.float32)
+
+    def back(values: Array) -> Array:
+        return np.hstack([block.back(values) for block in blocks])
+
+    def normal(b: Array) -> Array:
+        """Return (Xᵀ W X + penalties) b."""
+        parts = zip(blocks, np.hsplit(b, cuts), strict=True)
+        fitted = sum(block.times(part) for block, part in parts)
+        return np.asarray(back(weights * fitted) + penalties * b)
+
+    sizes = [block.diagonal(weights) + block.penalties for block in blocks]
+    diagonal = np.hstack(sizes, dtype=np.float32)
+    r = back(weights * t)
+    b, p, before = np.zeros_like(r), np.zeros_like(r), np.ones((len(r), 1), np.float32)
+    for _ in range(CONJUGATE_GRADIENT_STEPS):
+        z = r / diagonal
+        size = np.vecdot(r, z)[:, None] + 1e-20
+        p = z + size / before * p
+        q = normal(p)
+        step = size / (np.vecdot(p, q)[:, None] + 1e-12)
+        b += step * p
+        r -= step * q
+        before = size
+    return np.hsplit(b, cuts)
+
+
+def totals(slots: Indices, values: Array | Mask, count: int) -> Array:
+    """Sum (any, rows) values by their rows' slots."""
+    return np.array([np.bincount(slots, each, count) for each in values], np.float32)
+
+
+def additive_basis(encoding: Encoding, cells: Array, t: Array) -> Dense:
+    """Span a constant, and the inputs that best follow t, which is (outputs, rows)."""
+    rows, width = len(cells), len(encoding.sources)
+    sample = slice(None, None, max(1, rows // 4096, rows * width >> 22))
+    x = encode(encoding, cells[sample])
+    mean = x.mean(axis=1, keepdims=True)
+    x -= mean
+    follows = np.linalg.norm(x @ t[:, sample].T, axis=1) / (np.linalg.norm(x, axis=1) + 1e-6)
+    best = np.argsort(-follows)[: min(MAX_INPUTS, rows // 10, 2**25 // rows)]
+    x, chunk = np.ones((len(best) + 1, rows), np.float32), 2**18 // (width + 1) + 64
+    for at in range(0, rows, chunk):
+        x[:-1, at : at + chunk] = encode(encoding, cells[at : at + chunk])[best] - mean[best]
+    variances, axes = np.linalg.eigh(x @ x.T / rows)
+    solid = variances > 1e-5 * variances[-1]
+    return Dense((axes[:, solid] / np.sqrt(variances[solid])).T @ x, 1 / variances[solid])
+
+
+def additive_residuals(additive: Dense, t: Array) -> Array:
+    return t - additive.times(additive.back(t) / t.shape[1])

@@ -1,1 +1,0 @@
-"""From the cells of a table to the inputs of a network."""

@@ -1,1 +1,0 @@
-"""How good a model is: on held-out rows, later rows and new ids, and beside another."""

@@ -1,1 +1,0 @@
-"""From a studied table to a trained network."""

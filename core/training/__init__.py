@@ -1,0 +1,1 @@
+"""Training: from fitted features to an ensemble that is ready to serve."""
