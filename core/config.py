@@ -40,12 +40,12 @@ class Config:
     members: int = 1
 
     bins: int = 0  # most quantile bins for a number; with none it is only standardised
-    ids: bool = False  # look up columns of many values, and find the numbers that are codes
-    amounts: bool = False  # give a target that piles up toward 0 a floor, and perhaps a log link
-    folds: int = 0  # each member holds out one part in so many; with none, all rows are learnt
-    anneal: bool = False  # schedule the rate, and keep a moving average of the weights
-    learn_scales: bool = False  # learn how much each input counts
-    checkpoints: int = 100  # most points on the curve
+    ids: bool = False  # target-encode and embed ids, including numbers that are really codes
+    amounts: bool = False  # give a skewed, non-negative target a floor at 0, and perhaps a log link
+    folds: int = 0  # of cross-validation, one to a member; with 0, nothing is held out
+    anneal: bool = False  # use a learning-rate schedule, and a moving average of the weights
+    learn_scales: bool = False  # learn a scale for each input, under an L1 penalty
+    checkpoints: int = 100  # the most epochs at which the loss is measured
     min_steps: int = 0  # when set, sizes and epochs follow the shape of the table
     pinned: frozenset[str] = frozenset()  # the options a caller chose, which are never adapted
 
@@ -103,12 +103,12 @@ def config_for(preset: str, **overrides: Any) -> Config:
 
 
 def adapt(config: Config, rows: int, classes: int, exposure: bool = False) -> Config:
-    """Suit the options that the caller left open to the task and to the size of the table."""
+    """Adapt the options that the caller left open to the task and to the size of the table."""
     if not classes:
         config = _suggest(config, loss="poisson" if exposure else "squared_error")
     if not config.hidden:  # whoever asks for no hidden layer wants a linear model
         config = replace(config, bins=0, learn_scales=False)
-    if config.optimizer == "sgd":  # its steps have no fixed size to set a pull or a decay against
+    if config.optimizer == "sgd":  # its steps have no fixed size to balance a penalty against
         config = replace(_suggest(config, weight_decay=0.0), learn_scales=False)
     else:
         config = _suggest(config, momentum=config.momentum or 0.9)
@@ -157,7 +157,7 @@ def _sized(config: Config, rows: int, classes: int) -> Config:
 
 
 def _safe_rate(config: Config, rows: int, classes: int) -> float:
-    """The preset's rate, made to suit the optimizer, the batch and the task."""
+    """The preset's learning rate, adjusted for the optimizer, the batch size and the task."""
     noise = sqrt(min(1.0, batch_rows(config, rows) / min(rows, 32)))
     if config.optimizer != "sgd":
         return noise * (config.learning_rate if config.anneal else 0.01)

@@ -1,7 +1,7 @@
-"""Whether new rows are spread like those of training.
+"""Drift detection: whether new rows are distributed like those of training.
 
-A column has drifted when the change is both more than chance and large enough to matter. The first
-keeps few rows from raising false alarms, and the second a million.
+A column has drifted when the change is both statistically significant and large enough to matter.
+The first keeps small samples from raising false alarms, and the second huge ones.
 """
 
 from dataclasses import replace
@@ -16,27 +16,27 @@ from core.table import Array, Indices, Mask, Table
 
 FALSE_ALARMS = 0.03  # the chance that rows like those of training have anything flagged
 MIN_DISTANCE = 0.06  # about that of a bell curve moved by a sixth of its standard deviation
-BETWEEN_REFERENCES = 0.75  # of their distance: where they disagree, honest answers lie between them
+BETWEEN_REFERENCES = 0.75  # of the distance between references; real predictions lie between
 SPARSE_BINS = 1.2  # the most by which bins of few cells inflate the G statistic
 ROWS_PER_BIN = 5
 MAX_NEW_ROWS = 3  # for each row of training; more would only magnify a small table's accidents
-ORDERED_TESTS = 5  # the mix, and the level and the spread in either direction; categories have one
+ORDERED_TESTS = 5  # the G test, and level and spread in both directions; categories have one
 
 FAR_MORE_MISSING = 0.5  # Cohen's h: from none to 6% of the rows, from 5% to 21%, from 50% to 74%
 MISSING_BY_CHANCE = 0.001
 
 
 class Shift(NamedTuple):
-    """Each array has one value for each column."""
+    """How two sets of histograms differ. Each array has one value for each column."""
 
     before: Histograms
     now: Histograms
-    distance: Array  # Hellinger's: 0 for the same spread, 1 for no value in common
+    distance: Array  # Hellinger distance: 0 for the same distribution, 1 for no overlap
     drifted: Mask
 
 
 def drift(profile: Profile, table: Table, predictions: Table) -> tuple[Shift, Shift]:
-    """Compare the columns, and an `prediction_table` with the nearest account of the answers."""
+    """Return the shift of the columns, and that of the predictions from their nearest reference."""
     chance = FALSE_ALARMS / (len(table.columns) + 1)
     counts = np.array([reference.counts for reference in profile.references])
     least = max(MIN_DISTANCE, BETWEEN_REFERENCES * float(_distance(counts, counts[0]).max()))
@@ -46,7 +46,7 @@ def drift(profile: Profile, table: Table, predictions: Table) -> tuple[Shift, Sh
 
 
 def column_drift(profile: Profile, table: Table) -> Shift:
-    """Compare with the rows that were learnt, or with all of the training table if it is nearer."""
+    """Compare with the training rows, or with all rows, labelled or not, if those are nearer."""
     chance = FALSE_ALARMS / (len(table.columns) + 1)
     references = filter(None, [profile.columns, profile.whole])
     changes = (_compare(before, table, chance, MIN_DISTANCE) for before in references)
@@ -54,7 +54,7 @@ def column_drift(profile: Profile, table: Table) -> Shift:
 
 
 def spread_as_before(profile: Profile, table: Table) -> Table | None:
-    """Map the quantiles of each column that has drifted to those of training. None if none has."""
+    """Quantile-map each drifted column back to its training distribution. None if none drifted."""
     change, cells, rng = column_drift(profile, table), table.values.copy(), np.random.default_rng(0)
     before, bins = change.before, change.before.counts.shape[1]
     for j in np.flatnonzero(change.drifted & (before.novelty < 1)):
@@ -71,7 +71,7 @@ def spread_as_before(profile: Profile, table: Table) -> Table | None:
 
 
 def too_many_missing(missing: int, rows: int, usual_missing: int, usual_rows: int) -> bool:
-    """Whether these rows of a column have far more gaps than is usual, and more than by chance."""
+    """Whether a column has far more missing values than in training, and more than by chance."""
     share, usual = missing / rows, (usual_missing + 0.5) / (usual_rows + 1)  # never 0 or 1
     if 2 * (asin(sqrt(share)) - asin(sqrt(usual))) < FAR_MORE_MISSING:
         return False
@@ -106,13 +106,13 @@ def _pooled(old: Array, new: Array) -> tuple[Array, Array]:
 
 
 def _distance(old: Array | Indices, new: Array | Indices) -> Array:
-    """Hellinger's, between counts."""
+    """The Hellinger distance between counts."""
     differences = np.sqrt(_shares(old)) - np.sqrt(_shares(new))
     return np.asarray(np.linalg.norm(differences, axis=-1) / sqrt(2))
 
 
 def _expected(before: Histograms, now: Histograms) -> Array:
-    """Training's counts, with as many moved to BEYOND as are there now, if that was foreseen."""
+    """Training's counts, allowing for the new categories or later dates that were expected."""
     novel = np.minimum(before.novelty, _shares(now.counts[:, :MISSING_BIN])[:, -1])
     counts = before.counts.astype(float)
     moved = counts[:, :OVERFLOW_BIN] * novel[:, None]

@@ -13,17 +13,18 @@ CELLS_AT_ONCE = 2**18
 
 
 class Explanation(NamedTuple):
-    base: Array  # for each row: the stand-ins' mean answer
+    base: Array  # for each row: the mean prediction for the background data
     contributions: Array  # (rows, columns)
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def explain(model: Model, table: Table, prediction: Prediction) -> Explanation:
-    """Estimate Shapley values of the number, of `positive`, or among many of the predicted class.
+    """Estimate Shapley values by permutation sampling, with antithetic pairs.
 
-    A walk turns a stand-in into the row one cell at a time, and credits each column with what its
-    step did to the answer, so the credits add up. Each stand-in is walked from in some order and
-    in its reverse, which splits what two columns do together evenly between them.
+    A walk turns a background row into the explained row one cell at a time, and credits each column
+    with what its step did to the prediction, so the credits add up. Each order is also walked in
+    reverse, which splits an interaction evenly. What is explained is the number, the probability of
+    `positive`, or among many classes that of the predicted one.
     """
     if model.profile is None:
         raise ValueError("Only a model with a profile explains.")
@@ -48,10 +49,7 @@ def explain(model: Model, table: Table, prediction: Prediction) -> Explanation:
 
 
 def individual_expectations(model: Model, table: Table, column: int, values: Array) -> Array:
-    """Return (rows, values, outputs) answers, with each value in turn in one column of the rows.
-
-    Their mean over the rows is the partial dependence on that column.
-    """
+    """Return ICE curves as (rows, values, outputs). Their mean is the partial dependence."""
     model, trial = with_texts_read(model, table), replace(table, values=table.values.copy())
     predictions = []
     for value in values:
@@ -69,7 +67,7 @@ def _walk(
     firsts: Array,
     lasts: Array,
 ) -> Array:
-    """Return each row's mean credits, given the answers at both ends of its walks."""
+    """Return each row's mean credits, given the predictions at both ends of its walks."""
     cells = table.values
     same = (cells[:, None] == starts) | (np.isnan(cells[:, None]) & np.isnan(starts))
     row, walk, step = np.nonzero(~np.take_along_axis(same, orders[None], axis=2))

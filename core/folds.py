@@ -11,25 +11,26 @@ from core.table import MAX_ONE_HOT_CATEGORIES, Indices, Key, Mask, Table, Target
 MIN_ROWS_TO_HOLD_OUT = 20
 
 MAX_EXPECTED_DUPLICATES = (
-    0.1  # a row that independent columns would give this often is alike by nature
+    0.1  # a row that independent columns would give this often is no duplicate
 )
 MAX_DISAGREEMENT = 0.25  # of the labels of alike rows, as a share of that of any two rows
 FEW_DUPLICATES = 4
 
 
 class Fold(NamedTuple):
-    """One member's rows, each part in random order."""
+    """One member's training and validation rows, each in random order."""
 
     train: Indices
     held_out: Indices
 
 
 def assign_folds(rows: Indices, target: Target, folds: int) -> Indices:
-    """Return each row's part, of `folds` parts or a multiple, given the rows in random order.
+    """Return each row's fold, of `folds` or a multiple, given the rows in random order.
 
-    Groups and copies stay whole, and every part gets its share of each class or range of values.
+    Groups and duplicates stay whole, and folds are stratified by class, or by the target's value.
     """
-    enough = min(10_000, 2**21 // max(target.classes, 1))  # to hold out more would only cost
+    # Rows to a fold; to validate on more would only cost time.
+    enough = min(10_000, 2**21 // max(target.classes, 1))
     count = folds * ceil(max(len(rows) // enough, 1) / folds)
     groups = _joined(target.groups, target.duplicates)
     if groups is None:
@@ -45,14 +46,14 @@ def _stratified(rows: Indices, target: Target, count: int) -> Indices:
     fold_of_row[rows[target.values[rows].argsort(kind="stable")]] = (
         np.arange(1, len(rows) + 1) % count
     )
-    if target.classes:  # the only row of a class must be learnt
+    if target.classes:  # the only row of a class is never held out
         classes = target.values.astype(int)
         fold_of_row[np.bincount(classes)[classes] == 1] = -1
     return fold_of_row
 
 
 def _joined(groups: Indices | None, duplicates: Indices | None) -> Indices | None:
-    """A row and its copy under another id make one group of the two."""
+    """Merge groups that share a duplicate row."""
     if groups is None or duplicates is None:
         return duplicates if groups is None else groups
     least = np.full(duplicates.max() + 1, groups.max())
@@ -78,7 +79,7 @@ def groups_of(ids: Key) -> Indices:
 
 
 def find_duplicates(table: Table, target: Target) -> Indices | None:
-    """Number the rows so that copies, and no others, share a number. None if there are none."""
+    """Number the rows so that duplicates, and no others, share a number. None if there are none."""
     if len(np.unique(table.values[:, 0])) == len(table.values):  # quicker, and often enough to tell
         return None
     _, first, alike, sizes = np.unique(row_hashes(table), True, True, True)
@@ -110,7 +111,7 @@ def _are_unlikely(table: Table, rows: Indices, sizes: Indices) -> Mask:
 
 
 def _disagree(target: Target, first: Indices, last: Indices) -> bool:
-    """Whether pairs of alike rows often have different labels, as copies do not."""
+    """Whether equal rows often have different labels, as real duplicates do not."""
     _, counts = np.unique(target.values, return_counts=True)
     by_chance = 1 - np.sum((counts / counts.sum()) ** 2)
     return bool(np.mean(target.values[first] != target.values[last]) > MAX_DISAGREEMENT * by_chance)

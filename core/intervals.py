@@ -15,7 +15,7 @@ SHARES = 0.5 + 0.5 * np.sin(np.linspace(-np.pi / 2, np.pi / 2, 101))  # dense in
 
 @dataclass(frozen=True, slots=True)
 class Residuals:
-    """Quantiles of the truth less the answer, at some levels of the answer."""
+    """Quantiles of the residuals, actual less predicted, at some levels of the prediction."""
 
     unit: float  # of the levels and the quantiles
     levels: Annotated[Array, "levels"]  # rising

@@ -1,6 +1,7 @@
-"""What the last layer's sums z mean, how wrong they are, and the error that goes back.
+"""Losses, each with its link function and its gradient.
 
-Outputs lie on the second axis from the end, rows on the last. The target of y is t.
+z is the last layer's sum, y the output and t its target. Outputs lie on the second axis from the
+end, and rows on the last.
 """
 
 from abc import ABC, abstractmethod
@@ -20,7 +21,7 @@ class BaseObjective(ABC):
     link_name = "identity"
     classes = 0
     outputs = 1
-    floor = -LARGEST  # no answer is lower
+    floor = -LARGEST  # no prediction is lower
 
     def targets(self, values: Array | Indices) -> Array:
         """Return t for labels or numbers."""
@@ -44,9 +45,9 @@ class BaseObjective(ABC):
         return 0.5 * self.errors(z, t)
 
     def errors(self, z: Array, t: Array) -> Array:
-        """Return each row's squared error, which decides when to stop.
+        """Return each row's squared error, which is the criterion for early stopping.
 
-        Cross-entropy would stop at the first overconfidence, which calibration mends later.
+        Cross-entropy would stop at the first overconfidence, which temperature scaling mends later.
         """
         return np.asarray(np.square(self.output(z) - t).sum(axis=-2))
 
@@ -65,7 +66,7 @@ class BaseObjective(ABC):
 
 @dataclass(frozen=True)
 class SquaredError(BaseObjective):
-    """A number is centre + spread * z."""
+    """Regression with an identity link: a number is centre + spread * z."""
 
     centre: float
     spread: float  # 0 for a constant
@@ -88,7 +89,7 @@ class SquaredError(BaseObjective):
 
 @dataclass(frozen=True)
 class Poisson(BaseObjective):
-    """An amount is mean * exp(spread * z), and its variance grows in proportion."""
+    """Poisson regression with a log link: an amount is mean * exp(spread * z)."""
 
     loss: ClassVar[Loss] = "poisson"
     link_name = "log"
@@ -132,7 +133,7 @@ class Poisson(BaseObjective):
 
 
 class Tweedie(Poisson):
-    """The variance grows as the amount to the power 1.5, as that of a sum of claims does."""
+    """Tweedie regression with the power 1.5, which suits a sum of claims."""
 
     loss: ClassVar[Loss] = "tweedie"
 

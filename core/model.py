@@ -16,14 +16,14 @@ from core.network import Network, outputs
 from core.profile import Profile, RowFilter
 from core.table import LARGEST, Array, Column, Indices, Mask, Table
 
-CHUNK_SIGNALS = 2**18  # rows are answered in chunks that stay in the processor's cache
+CHUNK_SIGNALS = 2**18  # rows are predicted in chunks that stay in the processor's cache
 BUFFER = 128  # NumPy first copies what it broadcasts along fewer rows than its buffer holds
 LARGEST_SUM = 1e30
-TEXT_COST, CHARACTER_COST = 200_000, 10_000  # reading takes as long as so many multiply-adds
+TEXT_COST, CHARACTER_COST = 200_000, 10_000  # tokenising, in multiply-adds of equal time
 
 
 class FutureResiduals(NamedTuple):
-    """Where the training's times end. Past it, errors are larger."""
+    """The wider residuals of rows whose time is past the last of training."""
 
     column: int
     last: float
@@ -31,10 +31,7 @@ class FutureResiduals(NamedTuple):
 
 
 class ColdStart(NamedTuple):
-    """A model for rows with an unseen id, whom the main one would mistake for somebody else.
-
-    It looks up no id, but reads the size of one that is a number.
-    """
+    """A cold-start model, for rows whose id is unseen. It has no target encoding of that id."""
 
     column: int
     known: Annotated[Array, "ids"]  # rising
@@ -55,12 +52,12 @@ class Model:
     low: Annotated[Array, "columns"]  # the values beyond which a cell is far outside
     high: Annotated[Array, "columns"]
     trend: Annotated[Array, "numbers"] | None = None  # the slope of z past a number's range
-    exposure: int | None = None  # the column that multiplies the answer
+    exposure: int | None = None  # the column that multiplies the prediction
     residuals: Residuals | None = None  # of a regression
     future: FutureResiduals | None = None
     cold_start: ColdStart | None = None
-    profile: Profile | None = None  # of the training table; format 1 has none
-    row_filter: RowFilter | None = None  # its rows, for a fair comparison with the next model
+    profile: Profile | None = None  # of the training table; files of format 1 have none
+    row_filter: RowFilter | None = None  # its training rows, for a fair comparison with the next
 
 
 class Prediction(NamedTuple):
@@ -83,7 +80,7 @@ def predict(model: Model, table: Table) -> Prediction:
 def by_id(
     model: Model, table: Table, answer: Callable[[Model, Table, Mask | slice], Sequence[Any]]
 ) -> Sequence[Any]:
-    """Have each row answered by the model for its id.
+    """Route each row to the main model, or to the cold-start model if its id is unseen.
 
     `answer` gets a model, its rows and their places, and returns arrays by row, or None for some.
     """
@@ -177,7 +174,7 @@ def _chunk_sums(model: Model, cells: Array, texts: Sequence[str]) -> Array:
 
 @np.errstate(over="ignore")
 def quantiles(model: Model, table: Table, predictions: Array, shares: Sequence[float]) -> Array:
-    """Return, as (rows, shares), the numbers that the truth stays below in these shares of rows."""
+    """Return the predicted quantiles at these levels, as (rows, levels)."""
 
     def of(own: Model, part: Table, rows: Mask | slice) -> list[Array]:
         if own.residuals is None:
@@ -189,14 +186,15 @@ def quantiles(model: Model, table: Table, predictions: Array, shares: Sequence[f
                 within, residuals, own.future.residuals.at(predictions[rows], shares)
             )
         if own.exposure is not None:
-            residuals[part.values[:, own.exposure] == 0] = 0  # nothing can have come about
+            # With no exposure the amount is surely 0.
+            residuals[part.values[:, own.exposure] == 0] = 0
         return [(predictions[rows, None] + residuals).clip(model.objective.floor, LARGEST)]
 
     return np.asarray(by_id(model, table, of)[0])
 
 
 def intervals(model: Model, table: Table, predictions: Array, coverage: float) -> Array:
-    """Return (rows, 2) bounds that the truth passes as often on one side as on the other."""
+    """Return central prediction intervals, as (rows, 2)."""
     low, high = quantiles(model, table, predictions, [0.5 - coverage / 2, 0.5 + coverage / 2]).T
-    # The mean of a very skewed amount may lie beyond them, but an interval holds its answer.
+    # The mean of a very skewed amount may lie beyond them, but an interval holds its prediction.
     return np.stack([np.minimum(low, predictions), np.maximum(high, predictions)], axis=1)

@@ -1,6 +1,6 @@
-"""The multilayer perceptron: its parameters, the way forward and the way back.
+"""The multilayer perceptron: its parameters, the forward pass and backpropagation.
 
-Signals have the shape (members, units, rows), so a layer is `W @ a + b` for a whole ensemble.
+Activations have the shape (members, units, rows), so a layer is `W @ a + b` for a whole ensemble.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,12 +23,12 @@ class Network(NamedTuple):
     weights: tuple[Annotated[Array, "members", "units out", "units in"], ...]
     biases: tuple[Annotated[Array, "members", "units out", 1], ...]
     scales: Array | None = None  # (members, 1, inputs): a factor on each input
-    embeddings: Array | None = None  # (members, slots, VECTOR_WIDTH): inputs that are learnt
+    embeddings: Array | None = None  # (members, slots, EMBEDDING_WIDTH)
 
 
 class Inputs(NamedTuple):
     dense: Array  # (members, inputs, rows)
-    slots: Indices  # (members, rows, columns): where the vectors of a row's ids lie
+    slots: Indices  # (members, rows, columns): the indices of a row's embeddings
 
 
 class Layout(NamedTuple):
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
 
     widths: Sequence[int]  # inputs, hidden layers, outputs
     scaled: bool
-    slots: int = 0  # how many vectors there are
+    slots: int = 0  # how many embeddings there are
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
@@ -119,7 +119,7 @@ Backward = Callable[[Array, Network], Array]
 
 
 def with_embeddings(network: Network, inputs: Inputs) -> Array:
-    """Return all of the first layer's inputs: the dense ones, then each id's vector."""
+    """Return all of the first layer's inputs: the dense ones, then each id's embedding."""
     dense, slots = inputs
     if network.embeddings is None:
         return dense
@@ -130,7 +130,7 @@ def with_embeddings(network: Network, inputs: Inputs) -> Array:
 
 
 def input_layer(network: Network, inputs: Inputs) -> tuple[Array, Backward]:
-    """Return the first layer's product with its inputs, and the way back, which ends here."""
+    """Return the first layer's product with its inputs, and its backward pass."""
     x, W = with_embeddings(network, inputs), fold_scales(network).weights[0]
 
     def backward(delta: Array, gradient: Network) -> Array:
@@ -138,7 +138,7 @@ def input_layer(network: Network, inputs: Inputs) -> tuple[Array, Backward]:
         if network.scales is not None:  # the product rule splits the gradient of W in two
             np.sum(product * network.weights[0], axis=1, keepdims=True, out=gradient.scales)
             product *= network.scales
-        if gradient.embeddings is not None:  # a vector gets the sum over the rows that looked it up
+        if gradient.embeddings is not None:  # sum over the rows that looked each up
             row_gradients = delta.mT @ W[:, :, inputs.dense.shape[1] :]
             places = inputs.slots[..., None] * EMBEDDING_WIDTH + np.arange(EMBEDDING_WIDTH)
             for own, at, row_gradient in zip(
@@ -158,7 +158,7 @@ def forward(
     inputs: Inputs,
     mask: Callable[[Sequence[int]], Array] | None = None,
 ) -> tuple[Array, Backward]:
-    """Map inputs to the last layer's sums z, and return them with the way back."""
+    """The forward pass: return the last layer's sums z, and the backward pass as a closure."""
     z, input_backward = input_layer(network, inputs)
     z += network.biases[0]
     passed = []
@@ -189,7 +189,7 @@ def forward(
 
 
 def outputs(network: Network, activation: Activation, inputs: Array) -> Array:
-    """Map (inputs, rows) to the last layer's sums z, keeping nothing for a way back."""
+    """The forward pass for inference: map (inputs, rows) to z, and keep no activations."""
     (first, *weights), (bias, *biases), *_ = fold_scales(network)
     # The members read the same inputs, so their first layers make one product.
     z: Array = (first.reshape(-1, len(inputs)) @ inputs).reshape(*first.shape[:2], -1)

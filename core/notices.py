@@ -1,4 +1,4 @@
-"""What a caller is told beside a result, or in place of one."""
+"""Warnings and errors that a fit can give."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """Something the caller should know about a result that is still usable."""
+    """A warning about a result that is still usable."""
 
     code: str
     message: str

@@ -1,6 +1,6 @@
-"""Rules that turn a gradient into a direction: parameters move by -rate * direction.
+"""Optimizers: SGD, Adam and Muon. Parameters move by -rate * direction.
 
-A rule's fields are its state, and `step` overwrites the gradient g with the direction.
+An optimizer's fields are its state, and `step` overwrites the gradient g with the direction.
 """
 
 from dataclasses import dataclass

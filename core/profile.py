@@ -17,7 +17,7 @@ MAX_BINS, MAX_COUNTS = 1024, 2**17  # for a column, and for all
 OVERFLOW_BIN, MISSING_BIN = (
     -2,
     -1,
-)  # the last bins: past the last mark or an unseen category, and missing
+)  # the last two bins: past the last edge or an unseen category, and missing
 
 SAMPLED_ROWS, SAMPLED_CELLS = 20_000, 2**23
 PREDICTED_ROWS = 2048
@@ -27,19 +27,21 @@ SHUFFLES = 16
 
 Predictor = Callable[[Table], Array]
 
-BITS_PER_ROW = 16  # so one new row in sixteen passes for a learnt one, and is merely not used
+BITS_PER_ROW = 16  # so one new row in sixteen is a false positive, and is merely not used
 MAX_BITS = 2**23
 
 
 @dataclass(frozen=True, slots=True)
 class Histograms:
-    edges: Annotated[Array, "columns", EDGES]  # cells, from the least to the greatest
+    """One for each column: by quantile bins, by a text's length, or by category."""
+
+    edges: Annotated[Array, "columns", EDGES]  # quantiles, from the least to the greatest
     counts: Annotated[Indices, "columns", "bins"]
     typical: Annotated[Array, "columns"]  # the median, or the commonest category; 0 if none
-    novelty: Annotated[Array, "columns"]  # the share of new cells that may well be BEYOND
+    novelty: Annotated[Array, "columns"]  # the share of new cells that is expected to overflow
 
     def missing(self, column: int) -> tuple[int, int]:
-        """Return how many of a column's cells are gaps, and how many cells it has."""
+        """Return how many of a column's cells are missing, and how many cells it has."""
         counts = self.counts[column].tolist()
         return counts[MISSING_BIN], sum(counts)
 
@@ -51,13 +53,13 @@ def fit_histograms(table: Table, growing: Collection[int] = ()) -> Histograms:
         if not len(cells):
             continue
         values, counts = np.unique(cells, return_counts=True)
-        # A value that fills the column gets two marks or more, but leaves some for the rest.
+        # A value that fills the column gets two edges or more, but leaves some for the rest.
         reach = np.minimum(counts, len(cells) // 8 + 1).cumsum()
         places = np.linspace(1, max(int(reach[-1]), EDGES), EDGES).clip(max=reach[-1])
         edges[j] = values[reach.searchsorted(places)]
         if j in growing:
             novelty[j] = 1
-        elif column.kind == "category":  # Good and Turing: as many are new as were seen just once
+        elif column.kind == "category":  # the Good-Turing estimate of the share of unseen values
             novelty[j] = np.count_nonzero(counts == 1) / len(cells)
     categories = max(column.categories for column in table.columns)
     bins = max(EDGES, min(categories, MAX_BINS, MAX_COUNTS // len(table.columns)))
@@ -90,7 +92,7 @@ def count_cells(table: Table, like: Histograms) -> Histograms:
 
 
 def _known(table: Table) -> Iterator[Array]:
-    """Yield a copy of each column without its gaps. A text stands as its length."""
+    """Yield a copy of each column without its missing values. A text stands as its length."""
     lengths = np.fromiter(map(len, table.texts), float)
     for column, cells in zip(table.columns, table.values.T, strict=True):
         known = cells[~np.isnan(cells)]
@@ -99,7 +101,7 @@ def _known(table: Table) -> Iterator[Array]:
 
 @np.errstate(over="ignore")
 def _edges(edges: Array) -> Array:
-    """Bins end just above their marks. A repeated mark gets a bin to itself, and the first none.
+    """Return where bins end: just above their edges. A repeated edge gets a bin to itself.
 
     The slack keeps a value in its bin when it comes back rounded to single precision.
     """
@@ -112,15 +114,15 @@ def _edges(edges: Array) -> Array:
 @dataclass(frozen=True, slots=True)
 class Profile:
     columns: Histograms
-    positive: int  # of two classes, the one whose probability is the answer
-    references: tuple[Histograms, ...]  # of what new rows' answers may look like, in the same bins
-    background_cells: Annotated[Array, "stand-ins", "columns"]
-    background_missing: Annotated[Indices, "stand-ins", "columns"]  # apart, as a file holds no NaN
+    positive: int  # of two classes, the one whose probability is profiled
+    references: tuple[Histograms, ...]  # of what predictions for new rows may look like
+    background_cells: Annotated[Array, "rows", "columns"]
+    background_missing: Annotated[Indices, "rows", "columns"]  # apart, as a file holds no NaN
     whole: Histograms | None = None  # of the columns with the rows that had no label, if any
 
     @property
     def background(self) -> Array:
-        """A few made-up rows that together are typical of the table."""
+        """The background data of Shapley values: a few made-up rows, typical of the table."""
         return np.where(self.background_missing, np.nan, self.background_cells)
 
     @property
@@ -155,10 +157,10 @@ def fit_profile(
     rng: Generator,
     whole: Table | None = None,
 ) -> Profile:
-    """Nothing in training shows just how new rows will be answered, so three accounts are kept.
+    """Profile a table, with three references for the distribution of future predictions.
 
-    The model is surer of its own rows than of new ones. Those also bring unseen ids. And the
-    members, whose answers for rows that they did not learn are `held_out`, are less steady alone.
+    In-sample predictions are too confident, and lack unseen ids. Out-of-fold ones, `held_out`, come
+    from single members and so are noisier. Real ones lie somewhere between.
     """
     rows, columns = table.values.shape
     size = min(rows, SAMPLED_ROWS, SAMPLED_CELLS // columns)
@@ -213,7 +215,7 @@ def _growing(table: Table, target: Target) -> list[int]:
 
 
 def _runs(cells: Array) -> bool:
-    """Whether whole numbers are given out in turn: in the order of the rows, or with few gaps."""
+    """Whether this is a running number: whole, and in the order of the rows or nearly unbroken."""
     if np.nansum(cells[:99] % 1) or len(values := np.unique(known := cells[~np.isnan(cells)])) < 2:
         return False
     steps = np.diff(known)
@@ -235,9 +237,9 @@ def _seen_once(part: Table, table: Table) -> Mask:
 
 @np.errstate(over="ignore")
 def _background(predictor: Predictor, sample: Table, mean: Array, rng: Generator) -> Array:
-    """Shuffle each column's quantiles apart, and leave out texts.
+    """Make background rows from each column's quantiles, shuffled apart, with no texts.
 
-    Of several shuffles, keep the one whose mean answer is nearest to that of the real rows.
+    Of several shuffles, keep the one whose mean prediction is nearest to that of the real rows.
     """
     rows, columns = sample.values.shape
     size = min(max(BACKGROUND_CELLS // columns, MIN_BACKGROUND_ROWS), MAX_BACKGROUND_ROWS)

@@ -150,7 +150,7 @@ def _read(arrays: Arrays, name: str, hint: Any, sizes: dict[str, int] | None = N
     if hint in (Array, Indices):
         _require(array.dtype.char in ("ilIL" if hint == Indices else "fd"), name, "has a bad type")
         sound = array >= 0 if hint == Indices else np.isfinite(array)
-        # A flag compares with infinity to find a gap.
+        # A missing indicator compares with infinity.
         _require((sound | (name.endswith("flag_value") & (array > 0))).all(), name, "is unsound")
         return array
     if hint in SCALARS:

@@ -1,4 +1,4 @@
-"""What a fit learns from: one matrix of typed columns, and a target."""
+"""The input of a fit: one matrix of typed columns, and a target."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ class Column:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Cells as a (rows, columns) matrix, finite but for NaN, which is a gap.
+    """Cells as a (rows, columns) matrix, finite but for NaN, which is a missing value.
 
     A date is seconds since 1970, and a time is seconds since midnight. A category is its code,
     counted from 0, commonest first. A text is its place in `texts`, which all columns share.
@@ -72,7 +72,7 @@ def join(tables: Sequence[Table]) -> Table:
 
 
 class Key(NamedTuple):
-    """A column that rows are held out by, whether or not it is one of the table's."""
+    """A column that rows are split by, which need not be a feature."""
 
     name: str
     values: Array
@@ -80,17 +80,17 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """One class index, or one number when `classes` is 0, for each row."""
+    """The labels, with what else is known of each row. `classes` is 0 in a regression."""
 
     values: Array | Indices
     classes: int = 0
     weights: Array | None = None
     groups: Indices | None = None  # of `ids`; rows of one group stay in one fold
     positive: int = 1  # of two classes, the one that metrics speak of
-    class_weights: Array | None = None  # one a class; they steer the learning, and no metric
-    times: Key | None = None  # when each row came about
-    ids: Key | None = None  # whose row it is
-    duplicates: Indices | None = None  # rows with one number are copies, and stay in one fold too
+    class_weights: Array | None = None  # one a class; they weigh the loss, and no metric
+    times: Key | None = None  # each row's time, for the backtest
+    ids: Key | None = None  # the entity that each row belongs to
+    duplicates: Indices | None = None  # rows with one number are duplicates, and share a fold
     ignored: Table | None = None  # columns that the model may not read, but that may be the id
 
     def take(self, rows: Indices | Mask | slice) -> Target:
@@ -116,7 +116,7 @@ class Target:
 
 
 def extremes(cells: Array) -> Array:
-    """Return two rows: each column's least and greatest value, or NaN if it has only gaps."""
+    """Return two rows: each column's least and greatest value, or NaN if all are missing."""
     return np.stack([np.fmin.reduce(cells), np.fmax.reduce(cells)])
 
 

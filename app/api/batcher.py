@@ -29,7 +29,7 @@ from app.errors import Problem
 from app.handlers.payload import Payload
 from app.handlers.replies import Reply
 
-FELL_BACK = "moonfit.handed_over"  # in the scope of a request that has tried the lane
+FELL_BACK = "moonfit.handed_over"  # in the scope of a request that the batcher gave up on
 DECIDING_HEADERS = {name.lower().encode() for name in ("Accept", *BodyHeaders.HEADERS)}
 BATCH_BYTES = 2**14  # of bodies; past this, another forward pass wastes nothing
 MAX_IN_A_BATCH = 64
@@ -41,7 +41,7 @@ PATIENCE_SECONDS = 0.5  # past this, the route knows how long to wait for a body
 
 
 class BatchedEndpoint(NamedTuple):
-    """How an endpoint's requests ride."""
+    """An endpoint that the micro-batcher can serve."""
 
     endpoint: Callable[..., Any]
     spec_of: Callable[[Request, Payload], RequestSpec]
@@ -53,7 +53,7 @@ class RequestHead:
     """What a request's head decides."""
 
     batched: BatchedEndpoint
-    path: str  # of the route, as meters name it
+    path: str  # of the route, as the Prometheus metrics name it
     request: Request
     body_headers: BodyHeaders
     key: tuple[Any, ...]  # all that `spec_of` reads of the head
@@ -112,14 +112,14 @@ class MicroBatcher:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def head_for(self, scope: Scope) -> RequestHead | None:
-        """The way for a POST that has been let in."""
+        """What the head of an authorised POST decides, if it is for a batched endpoint."""
         headers = [header for header in scope["headers"] if header[0] in DECIDING_HEADERS]
         query = scope["query_string"]
         find = self._cached_head if len(query) <= LONGEST_CACHED_QUERY else self._parse_head
         return find(route_path(scope), query, scope.get(PUBLIC, False), *headers)
 
     def head_below_asgi(self, scope: Scope) -> RequestHead | None:
-        """The way for a request that no middleware would refuse, and to which CORS adds nothing."""
+        """The same, for a request that no middleware would refuse, and CORS not touch."""
         headers = dict(scope["headers"])
         if scope["method"] != "POST" or (self._has_cors and b"origin" in headers):
             return None

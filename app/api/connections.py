@@ -62,7 +62,7 @@ class ConnectionLimiter:
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, connection: LimitedConnection) -> None:
-        """A newcomer always finds room: if need be, that of whoever has been idle longest."""
+        """A new connection always finds room: if need be, that of the one idle longest."""
         if len(self._connections) >= self._most + SPARE and self._deadlines:
             idlest = next(iter(self._deadlines))
             self.remove(idlest)

@@ -36,7 +36,7 @@ THREAD_PASSES = 1024  # about what it costs to hand a model to a worker
 
 
 class RequestSpec:
-    """What a request asks, apart from its rows: `kind(loaded, *arguments)` is the question."""
+    """A request apart from its rows. `handler_type(loaded, *arguments)` is its handler."""
 
     def __init__(
         self, model: str, version: int | None, handler_type: HandlerType, *arguments: Any
@@ -71,7 +71,7 @@ class Dispatcher:
         self._turn = asyncio.Lock()
 
     async def dispatch(self, request: Request, payload: Payload, spec: RequestSpec) -> Response:
-        """Answer in this process if that is cheap, and otherwise in a worker."""
+        """Run in this process if that is cheap, and otherwise in a worker."""
         payload.forget()  # it may have to wait
         [reply] = [None] if payload.is_large else await self.run_when_ready(spec, [payload])
         if isinstance(reply, Problem):
@@ -96,7 +96,7 @@ class Dispatcher:
         return spooled.response(reply.headers, reply.media_type)
 
     def run_now(self, spec: RequestSpec, payloads: Sequence[Payload]) -> list[InlineResult] | None:
-        """Answer requests with one prediction, unless it must wait for the store or a thread."""
+        """Serve requests with one forward pass. None if it needs the store or a thread."""
         if (loaded := self._models.at_hand(spec.model, spec.version)) is None:
             return None
         reading = _ParsedBatch(spec.handler(loaded), payloads, self._inline_limits)
@@ -105,7 +105,7 @@ class Dispatcher:
     async def run_when_ready(
         self, spec: RequestSpec, payloads: Sequence[Payload]
     ) -> list[InlineResult]:
-        """Answer requests with one prediction, whatever it must wait for."""
+        """Serve requests with one forward pass, whatever it must wait for."""
         handler = spec.handler(await self._models.get(spec.model, spec.version))
         # One batch to a turn of the event loop, so that a queue of them keeps no probe waiting.
         await self._turn.acquire()

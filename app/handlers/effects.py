@@ -23,7 +23,7 @@ from core.table import Array, Kind
 
 MAX_CATEGORIES = 100
 MAX_EFFECT_ROWS = 10_000  # the mean of a sample this large is as good as that of all
-MAX_EFFECT_CELLS = 2**25  # of rows with a value swapped in, and of their answers
+MAX_EFFECT_CELLS = 2**25  # of rows with a value swapped in, and of their predictions
 
 
 class EffectsReply(ReportReply):

@@ -40,7 +40,7 @@ class Evaluate(Handler[Labelled]):
     def read(self, payload: Payload, limits: Limits) -> Labelled:
         schema = self.trained.schema
         sheet = payload.sheet(self.options, schema.names, limits)
-        # AUC ranks every row in every class, so these cannot go by in pieces.
+        # AUC ranks every row in every class, so these cannot go by in chunks.
         if (scores := sheet.height * len(self.scored.columns)) > limits.max_cells:
             raise BadInput(
                 "too_many_cells",

@@ -46,7 +46,7 @@ Promote = Annotated[
     Field(description="Left out, it goes live unless it would break callers, or is worse."),
 ]
 OnBadCells = Annotated[
-    BadCells, Field(description="With `gap`, a cell that cannot be read is a gap.")
+    BadCells, Field(description="With `gap`, a cell that cannot be read counts as missing.")
 ]
 Weight = Annotated[float, Field(ge=0, le=1e12)]
 Threshold = Annotated[

@@ -94,7 +94,7 @@ def _predict_alone(model: core.Model, outputs: Sequence[Output], table: core.Tab
 def predict_in_chunks(
     model: core.Model, outputs: Sequence[Output], table: core.Table
 ) -> Predictions:
-    """Answer in memory that does not grow with the size of the answers."""
+    """Predict in memory that does not grow with the size of the reply."""
     height, step = len(table.values), rows_per_chunk(outputs)
     kept = [output for output in outputs if height * output.row_bytes <= KEPT_BYTES]
     chunks, (outside, missing) = [], np.zeros((2, len(table.columns)), int)

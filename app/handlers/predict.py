@@ -57,10 +57,10 @@ class Rows:
 
 
 class Handler[Read: Rows](ABC):
-    """One way of asking a version, with its options. It serves all the requests that ask so.
+    """One kind of request to one version, with its options. It serves all requests of that kind.
 
     Whatever depends on no request is worked out as it is made. The outputs are computed between
-    `read` and `reply`, where the rows of several requests may be together.
+    `read` and `reply`, where the rows of several requests may be batched together.
     """
 
     predicts: ClassVar[bool] = True  # whether its rows count as predicted
@@ -166,7 +166,7 @@ class ReportReply(BaseModel):
 
 
 class ReportHandler(Handler[Rows]):
-    """A question about the rows as a whole, which predicts them only on the way."""
+    """A report on the rows as a whole. Its predictions do not count as traffic."""
 
     predicts = False
 

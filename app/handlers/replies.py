@@ -67,7 +67,7 @@ def json_in_parts(document: Any, parts_of: Callable[[Any], Iterable[Values]]) ->
 
 
 def gathered(parts: Iterable[bytes], chunk_bytes: int = CHUNK_BYTES) -> Body:
-    """Join parts into pieces that are worth sending, or into one body if they fill none."""
+    """Join parts into chunks that are worth sending, or into one body if they fill none."""
     rest = iter(parts)
 
     def next_chunk() -> bytes:

@@ -90,7 +90,7 @@ def read_tensors(
 
 def _parse_request(header: bytes, limits: Limits) -> InferRequest:
     """Validate all but the tensors' data, which stays unparsed."""
-    if b"NaN" in header:  # as Python writes a gap, and so Triton's client does
+    if b"NaN" in header:  # as Python writes a missing value, and so Triton's client does
         header = TEXT_OR_NAN.sub(lambda found: found[1] or b"null", header)
     fields = members(parse_json(header))
     inputs = fields.pop("inputs") if isinstance(fields.get("inputs"), Array) else None
@@ -122,7 +122,7 @@ def _from_json(data: Any, count: int) -> NDArray[Any]:
     if not isinstance(data, Array) or not 0 < len(data) <= count:
         raise ValueError("no data, or too much")
     if not isinstance(data[0], Array):
-        with suppress(TypeError):  # text, booleans or gaps
+        with suppress(TypeError):  # text, booleans or nulls
             return np.frombuffer(data.as_buffer(of_type="d"))
         return np.fromiter(plain_cells(data), object)
     if len({len(row) if isinstance(row, Array) else None for row in data}) > 1:

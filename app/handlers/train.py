@@ -163,7 +163,7 @@ def _blaming_test_rows() -> Iterator[None]:
 
 
 def _check_test_size(height: int, schema: tables.Schema, limits: Limits) -> None:
-    """These answers are kept with the job, so they cannot stream."""
+    """These predictions are kept with the job, so they cannot stream."""
     label_bytes = [len(repr(label).encode()) for label in schema.classes or [0]]
     size = height * (max(label_bytes) + NUMBER_BYTES * len(label_bytes))
     if size > limits.max_test_bytes:

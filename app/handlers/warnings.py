@@ -16,7 +16,7 @@ from core.table import Table
 
 MAX_OF_A_KIND = 10
 
-FEW_ROWS = 10  # for a value; with fewer, its answer tells of single people
+FEW_ROWS = 10  # for a value; with fewer, its prediction tells of single people
 # The warnings that depend on the request alone. Any other, or a future one, is kept back.
 PUBLIC_WARNINGS = frozenset(
     {"bad_cells", "blank_row", "repeated_header", "no_header", "matched_by_position"}
@@ -58,8 +58,8 @@ def _many_missing(trained: Trained, missing: list[int], rows: int) -> Iterator[N
                 name = trained.schema.names[position]
                 message = (
                     f"Column {name!r} is missing in {count} of {rows} rows, against "
-                    f"{usual_count / usual_rows:.0%} in training. The model leans on it, so those "
-                    "predictions are worse than its metrics say."
+                    f"{usual_count / usual_rows:.0%} in training. It is an important feature, so "
+                    "those predictions are worse than its metrics say."
                 )
                 yield Notice("many_gaps", message, name, count)
 

@@ -68,7 +68,7 @@ class JobRun:
         return result
 
     async def _with_heartbeat[Result](self, step: Coroutine[Any, Any, Result]) -> Result:
-        """Await a step, trading news with the record meanwhile."""
+        """Await a step, writing heartbeats and progress, and watching for a cancel."""
         work = asyncio.create_task(step)
         work.add_done_callback(lambda _: self.wake.set())
         try:

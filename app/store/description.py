@@ -55,7 +55,7 @@ class Scores(TypedDict, total=False):
 
 
 class Metrics(Scores, total=False):
-    """How good the answers were on some rows."""
+    """How good the predictions were on some rows."""
 
     confusion_matrix: Annotated[list[list[int]], Field(description="Rows, by [actual][predicted].")]
     per_class: list[ClassScores]

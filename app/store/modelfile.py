@@ -25,7 +25,7 @@ FORMAT = 3
 SEAL = re.compile(rb"moonfit format (\d{1,9}) sha256 ([0-9a-f]{64})\Z")
 DIGEST_LENGTH = 64
 METADATA = "model.json"
-IMPORTANT = 0.05  # the importance from which a model leans on a column, or an even share if less
+IMPORTANT = 0.05  # the importance from which a feature is important, or an even share if less
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Trained:
 
     @property
     def prediction_width(self) -> int:
-        """How many numbers answer for a row: a probability for each class, or else one."""
+        """How many numbers a row's prediction has: a probability for each class, or else one."""
         return len(self.schema.classes) if self.schema.classes else 1
 
     def profile_for(self, purpose: str) -> Profile:

@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
 
 
 class Comparison(BaseModel):
-    """The live version and a new one, on rows of the new table that neither learnt from."""
+    """The live version and a new one, on rows of the new table that neither was trained on."""
 
     rows: int
     live: Scores
@@ -97,7 +97,8 @@ def _fair_comparison(
         return None  # the live version would be scored without them
     result = paired_scores(live.model, evidence, recode)
     if result and not evidence.latest and live.description.on("random"):
-        # A learnt row passes for new once one of its cells changes, and flatters the live version.
+        # A training row passes for new once one of its cells changes, and flatters the live
+        # version.
         usual, error = live.description.skill("random")
         chance = error * (live.description.rows / len(result.old_predictions) + 1) ** 0.5
         return result if result.old_skill < usual + SIGNIFICANT * chance else None
@@ -110,7 +111,7 @@ def _more_loss(result: PairedScores) -> str | None:
         return None
     return (
         f"It is worse than the live version: on {len(result.old_predictions):,} rows that neither "
-        f"learnt from, it saves {now:.0%} of the baseline's loss, and that one {was:.0%}."
+        f"was trained on, it saves {now:.0%} of the baseline's loss, and that one {was:.0%}."
     )
 
 

@@ -73,7 +73,7 @@ class Registry:
         """Store a file under a reserved number, then make it visible in one step."""
         self._files.add(name, version, candidate.file)
         try:
-            # Another version may go live during the review, and is then the one to beat.
+            # Another version may go live while the gate runs, and is then the one to beat.
             while version not in (index := self._add(name, version, candidate, promote)).versions:
                 continue
         except Problem:
@@ -128,7 +128,7 @@ class Registry:
         self._blobs.delete(f"deleting/{mark}")
 
     def _add(self, name: str, version: int, candidate: Candidate, promote: bool | None) -> Index:
-        """Review a version and list it, unless the live one has changed meanwhile."""
+        """Put a version through the promotion gate and list it, unless the live one has changed."""
         seen = self.index(name)
         found, why = GateResult(), "No other version was answering."
         if live := self.live(seen):

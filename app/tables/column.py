@@ -76,7 +76,9 @@ class RawColumn:
                 cells = self.cells.cells
                 flat = [None if type(cell) in (list, dict) else cell for cell in cells]
                 count = sum(map(is_not, flat, cells, strict=True))
-                self.warn("bad_cells", "has lists or objects, which are taken as gaps", count=count)
+                self.warn(
+                    "bad_cells", "has lists or objects, which are taken as missing", count=count
+                )
                 return Distinct(*Listed(flat).distinct())
             problem = "holds a list or an object. Flatten it into columns, or `ignore` it"
             raise self.refuse("nested_cell", nested.index, problem) from None
@@ -91,7 +93,7 @@ class RawColumn:
 
     @cached_property
     def filled(self) -> int:
-        """How many rows are not gaps, were this a column of numbers or dates."""
+        """How many rows are not missing, were this a column of numbers or dates."""
         return sum(self.counts[at] for at in self.words_among(()))
 
     @cached_property
@@ -185,7 +187,7 @@ class RawColumn:
         return self.respelled([blank if each in keys else cell for cell, each in pairs])
 
     def words_among(self, readable: Iterable[int]) -> list[int]:
-        """The distinct cells that are neither among these nor gaps."""
+        """The distinct cells that are neither among these nor missing."""
         cells = self.distinct.cells
         return [
             at for at in sorted({*range(len(cells))} - {*readable}) if not is_missing(cells[at])
@@ -240,9 +242,9 @@ class RawColumn:
     def spread(
         self, values: Sequence[float | None], feature: Feature, code: str, expected: str
     ) -> Array:
-        """Give each row its cell's value. One without is refused, unless it stands for a gap."""
+        """Give each row its cell's value. One without is refused, unless it counts as missing."""
         cells, codes = self.distinct
-        if words := set(feature.words):  # what a model took for a gap stays one
+        if words := set(feature.words):  # what training took as missing stays so
             values = [None if fold(c) in words else v for c, v in zip(cells, values, strict=True)]
         unread = [
             at for at, value in enumerate(values) if value is None and not is_missing(cells[at])
@@ -251,9 +253,9 @@ class RawColumn:
         if strange and self.bad_cells != "gap":
             first = self.first_row(strange)
             problem = f"has {quote(self.cell(first))}, which is not {expected}. Correct it, or "
-            advice = "set `bad_cells` to gap" if self.bad_cells else "leave it empty for a gap"
+            advice = "set `bad_cells` to gap" if self.bad_cells else "leave it empty"
             raise self.refuse(code, first, problem + advice)
-        message = f"has cells that are not {expected}, which are taken as gaps: {{cells}}"
+        message = f"has cells that are not {expected}, which are taken as missing: {{cells}}"
         if known := sorted({*unread} - {*strange}):
             self.warn("words_as_gaps", message, known)
         if strange:

@@ -108,7 +108,7 @@ def unshared(old: Schema, new: Schema) -> list[str]:
 
 
 def recode_table(old: Schema, new: Schema, table: Table) -> Table:
-    """A table of the `new` schema, as the `old` one would have read it. What it lacks is a gap."""
+    """A table of the `new` schema, as the `old` one would have read it. What it lacks is NaN."""
     cells = np.full((len(table.values), len(old.used)), np.nan)
     header = Header(new.names)
     for column, feature in zip(cells.T, old.used, strict=True):

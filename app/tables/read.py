@@ -66,7 +66,7 @@ def _cell_by_cell(schema: Schema, sheet: Sheet, positions: Sequence[int]) -> Tab
 
 
 def _as_earlier_versions_took(schema: Schema, sheet: Sheet) -> Sheet:
-    """Name the values of arrays as those did, and add as gaps the columns that they did without."""
+    """Name the values of arrays as those did, and add the optional columns as missing."""
     names = schema.layouts.get(sheet.width)
     if not sheet.names and names != schema.own_layouts.get(sheet.width):
         sheet = replace(sheet, names=names)

@@ -82,7 +82,7 @@ class Feature:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def is_stray(self, cell: Cell) -> bool:
-        """Whether training took a cell like this one for a gap."""
+        """Whether training took a cell like this one as missing."""
         return bool(self.words) and (form(cell) in self.word_forms or shape(cell) in self.words)
 
     @cached_property

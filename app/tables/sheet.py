@@ -38,10 +38,10 @@ class Cells(Protocol):
         """The different cells, and for each row which of them it holds."""
 
     def numbers(self, decimal: str = ".") -> Array | None:
-        """The column, if it is all gaps and finite numbers with no other mark than `decimal`."""
+        """The column, if it is all finite numbers or missing, with no other mark than `decimal`."""
 
     def instants(self) -> Array | None:
-        """The column in seconds since 1970, if it is known to be all ISO dates and gaps."""
+        """The column in seconds since 1970, if it is known to be all ISO dates or missing."""
         return None
 
     def reads(self, spelled: str) -> Mask:

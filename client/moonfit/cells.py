@@ -18,7 +18,7 @@ def is_a(value: object, library: str, *kinds: str) -> bool:
 
 
 def cell(value: Any) -> Any:
-    """A gap is None, a date is ISO text, and a duration is its seconds."""
+    """A missing value is None, a date is ISO text, and a duration is its seconds."""
     if value is None or type(value) in (str, bool):
         return value
     if isinstance(value, float):
@@ -63,7 +63,7 @@ def as_list(option: Any) -> list[Any]:
 
 def _of_pandas(series: Any) -> list[Any]:
     if series.dtype.name == "category":
-        categories = [*cells(series.cat.categories), None]  # a gap's code is -1
+        categories = [*cells(series.cat.categories), None]  # the code of a missing value is -1
         return [categories[code] for code in series.cat.codes.tolist()]
     if getattr(series.dtype, "tz", None):
         series = series.dt.tz_convert(None)  # to UTC, which is what a time with no offset means

@@ -119,7 +119,7 @@ class Client:
         return Drift(self._ask(_path(model, "/drift"), rows, options))
 
     def effects(self, model: str, rows: Any, column: Any, **options: Any) -> Reply:
-        """The mean answer for these rows, as one column goes through its values."""
+        """Partial dependence: the mean prediction for these rows, as one column varies."""
         return Reply(self._ask(_path(model, "/effects"), rows, options | {"column": column}))
 
     def columns(self, rows: Any, **options: Any) -> Reply:
@@ -181,7 +181,7 @@ class Client:
         return Reply(self._connection.json(Call("GET", "/health/ready")))
 
     def metrics(self) -> str:
-        """The service's meters, in Prometheus' text format."""
+        """The service's metrics, in Prometheus' text format."""
         return self._connection.read(Call("GET", "/metrics", accept="text/plain")).decode()
 
     def _pages(self, path: str, field: str, cursor: str) -> Iterator[Reply]:
@@ -202,7 +202,8 @@ class Client:
     def _predict_frame(self, frame: Frame, options: dict[str, Any]) -> Any:
         kept = frame.select(as_list(options.pop("keep", None)))
         height = len(frame.native)
-        # The service refuses a table of no rows. A row of gaps shows what columns an answer has.
+        # The service refuses a table of no rows. A row of nulls shows what columns a prediction
+        # has.
         rows = frame.native if height else dict.fromkeys(frame.names)
         reply = self._ask("/predict", rows, options | {"column_names": True}, quiet=not height)
         predictions = dict(_columns(reply, reply["column_names"]))

@@ -18,9 +18,9 @@ from core.table import Array, Indices, Key, Mask, Table, Target
 from core.training.trainer import Trainer
 
 CUTS = (6 / 8, 7 / 8)  # shares of the rows, by time; one odd season would mislead a single cut
-CUTS_WITH_TEXT = (5 / 6,)  # each cut reads every text anew, which costs more than its network
+CUTS_WITH_TEXT = (5 / 6,)  # with text, a split's target encoding costs more than its network
 CLEARLY_BETTER = 0.8  # as a ratio of losses; a backtest is short, and a trend is easily lucky
-COVERAGE = 0.9  # at which the drift is measured
+COVERAGE = 0.9  # of the intervals by which the extra error of later rows is measured
 
 
 class Backtest(NamedTuple):
@@ -30,7 +30,7 @@ class Backtest(NamedTuple):
 
 
 def plans_to_try(plan: Plan) -> list[Plan]:
-    """The plainest first. On a short table, a trend mostly gives the future the last day's luck."""
+    """The simplest first. On a short table, a trend mostly extrapolates the last days' noise."""
     return list(dict.fromkeys([plan.without_trend(), plan]))
 
 
@@ -43,7 +43,7 @@ def backtest(
     rng: Generator,
     effort: float,
 ) -> Backtest:
-    """Try each plan on later rows, at this effort. A later one must do clearly better to win."""
+    """Rolling-origin backtest of each plan. A more complex plan must do clearly better to win."""
     shares = CUTS_WITH_TEXT if any(column.kind == "text" for column in table.columns) else CUTS
     splits = list(_time_splits(times.values, shares, target.groups, rng))
     effort *= len(shares) / len(CUTS)
@@ -70,7 +70,7 @@ def replay(
     plan: Plan,
     rng: Generator,
 ) -> HeldOut | None:
-    """Train a whole member on the rows up to `since`, and answer those that follow."""
+    """Train one member on the rows up to `since`, the live model's last, and predict the rest."""
     earlier, later = times.values <= since, times.values > since
     if earlier.mean() < 0.5:
         return None  # it would have far fewer rows than the model itself
@@ -102,13 +102,13 @@ def with_future_residuals(
 def _time_splits(
     times: Array, shares: Sequence[float], groups: Indices | None, rng: Generator
 ) -> Iterator[tuple[Mask, Mask]]:
-    """Yield the rows before each cut, and those up to the next. Equal times stay together."""
+    """Yield train and test masks: the rows before each cut, and those up to the next."""
     known = times[~np.isnan(times)]
     second = known.min(where=known > known.min(), initial=known.max())
     cuts = np.unique(np.maximum(np.quantile(known, shares, method="higher"), second))
     for cut, end in pairwise([*cuts, np.inf]):
         earlier, later = times < cut, (cut <= times) & (times < end)
-        if groups is not None:  # of those that go on past the cut, a third are kept unseen
+        if groups is not None:  # a third of the groups that span the cut are tested as new
             unseen = rng.permutation(groups.max() + 1)[groups] % 3 == 0
             later &= unseen | ~np.isin(groups, groups[earlier])
             earlier &= ~np.isin(groups, groups[later])
@@ -119,7 +119,7 @@ def _time_splits(
 def _drift_needed(
     residuals: Residuals, usual: Residuals, predictions: Array, misses: Array
 ) -> Array:
-    """Return how much drift, in spreads of the usual errors, would just cover each miss."""
+    """Return how much extra spread, in units of the usual residuals, just covers each miss."""
     shares = [0.5 - COVERAGE / 2, 0.5, 0.5 + COVERAGE / 2]
     low, middle, high = residuals.at(predictions, shares).T
     spread = usual.spread(1).at(predictions, shares[-1:])[:, 0]
@@ -136,7 +136,7 @@ def _with_drift(model: Model, times: Key, drift: Residuals) -> Model:
         model = replace(model, cold_start=model.cold_start._replace(model=theirs))
     assert model.residuals is not None
     residuals, names = model.residuals.plus(drift), [column.name for column in model.columns]
-    if times.name not in names:  # a model that is not told the time takes every row for a later one
+    if times.name not in names:  # without the time as a feature, every row counts as a later one
         return replace(model, residuals=residuals)
     last = float(np.nanmax(times.values))
     return replace(model, future=FutureResiduals(names.index(times.name), last, residuals))

@@ -22,7 +22,7 @@ Recode = Callable[[Table], Table]  # from one model's columns to the other's
 
 
 class HeldOutRows(NamedTuple):
-    """Rows that the new model held out, and what it and its baseline answered for them."""
+    """Rows that the new model held out, with its predictions and its baseline's."""
 
     table: Table
     target: Target
@@ -35,16 +35,16 @@ class HeldOutRows(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """What a training leaves for a comparison: few enough rows to send, and to answer quickly."""
+    """A sample of a training's held-out rows, small enough to send to the promotion gate."""
 
     sample: HeldOutRows
-    latest: HeldOutRows | None = None  # with a time
-    replayed: HeldOutRows | None = None  # answered by a member that knows nothing past `since`
+    latest: HeldOutRows | None = None  # the latest rows, if there is a time column
+    replayed: HeldOutRows | None = None  # predicted by a member that was trained only up to `since`
     since: float | None = None
 
 
 class PairedScores(NamedTuple):
-    """One member of each model, on rows that neither learnt from."""
+    """The skill of one member of each model, on rows that neither was trained on."""
 
     rows: HeldOutRows
     old_predictions: Array
@@ -54,10 +54,10 @@ class PairedScores(NamedTuple):
 
 
 class Disagreement(NamedTuple):
-    """Each is a share of what the old model gains over the baseline."""
+    """How far two models disagree, as a share of the old one's gain over the baseline."""
 
     measured: float  # what the new model would lose, if the old one were right
-    by_chance: float  # what two honest trainings would show
+    by_chance: float  # what two trainings on like data would show
 
 
 def gather_evidence(
@@ -83,13 +83,13 @@ def paired_scores(old: Model, evidence: Evidence, recode: Recode) -> PairedScore
     """None unless there are enough rows that are equally new to both."""
     if (
         old.row_filter is None or evidence.sample.target.groups is not None
-    ):  # it may know their people
+    ):  # the old model may have been trained on these groups
         return None
     if evidence.latest:
         rows = evidence.replayed if evidence.since == old.row_filter.last_time else None
     else:
         table = recode(evidence.sample.table)
-        # The new model has met a new id in its other folds.
+        # The new model has seen a new id in its other folds, which would be unfair.
         rows = evidence.sample.take(~old.row_filter.includes(table) & _is_known(old, table))
     if rows is None or len(rows.predictions) < MIN_ROWS:
         return None
@@ -111,10 +111,10 @@ def paired_scores(old: Model, evidence: Evidence, recode: Recode) -> PairedScore
 def disagreement(
     old: Model, new: Model, evidence: Evidence, to_old: Recode, to_new: Recode
 ) -> Disagreement:
-    """Ask both about rows like those that come next, and return the worse finding.
+    """Compare both models' predictions on rows like the next ones, and return the worse case.
 
-    Those may be like the new table's latest. But if that table lacks some shops, or all large
-    orders, they may as well be spread like the old one's.
+    The next rows may be like the new table's latest. But if that table lacks some shops, or all
+    large orders, they may as well be distributed like the old one's.
     """
     sample = evidence.sample.take(slice(2 * MAX_LATEST))
     usual = predict(old, to_old(sample.table)).scores
@@ -123,7 +123,7 @@ def disagreement(
 
     def on(rows: HeldOutRows, for_old: Table, for_new: Table) -> Disagreement:
         before, after = predict(old, for_old).scores, predict(new, for_new).scores
-        # What only the new model knows by heart is no difference on rows to come.
+        # Where only the new model was trained on a row, use its out-of-fold prediction.
         fresh = (
             ~old.row_filter.includes(to_old(rows.table))
             if old.row_filter
@@ -137,7 +137,7 @@ def disagreement(
         measured = _divergence(before / unit, after / unit).mean()
         return Disagreement(float(measured / gain), float(by_chance / gain))
 
-    # What the new model has learnt of new shops or customers is no difference either.
+    # Rows with new shops or customers are left out, as the new model should differ there.
     known = (
         rows.take(_is_known(old, to_old(rows.table))) for rows in (evidence.latest, sample) if rows
     )
@@ -175,9 +175,9 @@ def _dated_ahead(rows: HeldOutRows, known_until: float | None) -> Table:
 
 
 def _divergence(right: Array, other: Array) -> Array:
-    """What each row's loss is expected to grow by, with the `other` answer for the `right` one."""
+    """The expected excess loss of each row, if `other` is predicted where `right` is true."""
     if right.ndim == 1:
         return np.square(right - other)
-    floor = 0.01 / right.shape[1]  # how sure a sure answer is varies much, and matters little
+    floor = 0.01 / right.shape[1]  # differences between near-certain probabilities matter little
     p, q = (each.clip(0) + floor for each in (right, other))
     return np.asarray((p * np.log(p / q) - p + q).sum(axis=1))

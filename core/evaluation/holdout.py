@@ -20,11 +20,11 @@ MIN_TRAIN_ROWS, MIN_TEST_ROWS, MAX_TEST_ROWS = 20, 5, 10_000
 
 
 class HeldOut(NamedTuple):
-    split: Split | None  # None if nothing could be held out, and these rows were learnt
+    split: Split | None  # None if nothing could be held out, so these are training rows
     column: str | None  # of the times, or of the ids
     rows: Indices  # of the table
     predictions: Array  # (rows, classes) probabilities, or numbers
-    baseline: Array  # the baseline's answers
+    baseline: Array  # the baseline's predictions
 
     def take(self, some: Indices) -> HeldOut:
         return self._replace(
@@ -33,7 +33,7 @@ class HeldOut(NamedTuple):
 
 
 def out_of_fold(result: FitResult, target: Target) -> HeldOut:
-    """Return what a model's members answered for the rows that each held out."""
+    """Return the cross-validated predictions: each member's, for the fold that it held out."""
     found = result.rows, result.predictions, baseline_predictions(target, len(result.rows))
     if not result.validated:
         return HeldOut(None, None, *found)
@@ -45,13 +45,13 @@ def out_of_fold(result: FitResult, target: Target) -> HeldOut:
 def with_residuals(model: Model, held: HeldOut, target: Target) -> Model:
     if target.classes:
         return model
-    # A few rows are learnt by heart, so only the baseline's errors say anything of the next.
+    # A tiny table is memorised, so only the baseline's residuals say anything of new rows.
     predictions = held.baseline if len(target.values) < MIN_ROWS_TO_HOLD_OUT else held.predictions
     return replace(model, residuals=fit_residuals(predictions, target.values[held.rows]))
 
 
 def baseline_predictions(known: Target, rows: int) -> Array:
-    """Return the class frequencies or the mean of what is `known`, as answers for so many rows."""
+    """Return the class frequencies or the mean of `known`, as predictions for so many rows."""
     if known.classes:
         return np.broadcast_to(known.class_shares(), (rows, known.classes))
     unit = unit_of(float(np.abs(known.values).max()))
@@ -70,7 +70,7 @@ def score_splits(
     rng: Generator,
     effort: float,
 ) -> HeldOut | None:
-    """For each division, learn from its first rows and answer its second, if they are enough."""
+    """For each pair of masks, train briefly on the first and predict the second."""
     most, parts = min(MAX_TEST_ROWS, 2**21 // (target.classes or 1)), []
     for train, test in splits:
         if train.sum() < MIN_TRAIN_ROWS or test.sum() < MIN_TEST_ROWS:
@@ -96,10 +96,11 @@ def evaluate_new_ids(
     rng: Generator,
     effort: float,
 ) -> tuple[Model, HeldOut | None]:
-    """Measure the kind of id, known or new, that the model's own held-out rows did not have.
+    """Score the kind of id, known or new, that cross-validation did not cover.
 
-    A model that held rows out at random has learnt to tell people by any column that is theirs,
-    such as an income. It takes a stranger for one of them, so strangers get a model of their own.
+    A model with random folds learns to recognise people by any column that is theirs, such as an
+    income, and mistakes a new person for a known one. So new ids get a cold-start model, which is
+    trained with grouped folds.
     """
     if target.groups is not None:
         rows = np.arange(len(target.values)) if target.duplicates is None else target.duplicates
@@ -116,7 +117,7 @@ def evaluate_new_ids(
 
 
 def with_entity(table: Table, target: Target, name: str) -> Target:
-    """A model that is not told the id must take every row for a new one's, as with `group`."""
+    """Set the id that rows belong to. If it is no feature, folds are grouped by it."""
     for own in filter(None, [table, target.ignored]):
         for column, cells in zip(own.columns, own.values.T, strict=True):
             if column.name == name:

@@ -12,7 +12,7 @@ ROUND_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.
 
 
 def measure(predictions: Array, target: Target, threshold: float | None = None) -> Metrics:
-    """Judge (rows, classes) probabilities, or one number for each row."""
+    """Score (rows, classes) probabilities, or one number for each row."""
     shares = target.shares()
     with np.errstate(all="ignore"):  # what is undefined comes out as NaN
         if predictions.ndim == 1:
@@ -36,7 +36,7 @@ def log_losses(probabilities: Array, actual: Indices) -> Array:
 
 
 def row_losses(target: Target, *predictions: Array) -> tuple[float, Array]:
-    """Return a unit of the target, and each row's log loss or squared error, for each answer."""
+    """Return a unit of the target, and each row's log loss or squared error for each prediction."""
     if target.classes:
         return 1.0, np.array(
             [log_losses(each, target.values.astype(np.intp)) for each in predictions]
@@ -87,26 +87,26 @@ def _of_classes(
 
 
 def _tally(scores: Array, cases: Mask, shares: Array) -> tuple[Array, Array]:
-    """Return the weight of the cases and of the other rows at each score, highest first."""
+    """Return the weight of positive and of negative rows at each score, highest first."""
     _, rank = np.unique(-scores, return_inverse=True)
     of_cases, of_others = np.bincount(rank, shares * cases), np.bincount(rank, shares * ~cases)
     return np.asarray(of_cases), np.asarray(of_others)
 
 
 def _auc(cases: Array, others: Array) -> float:
-    """The chance that a case outscores another row, a tie counting half."""
+    """The area under the ROC curve: the chance that a positive row outscores a negative one."""
     chance = others @ (cases.cumsum() - cases / 2) / (cases.sum() * others.sum())
     return float(chance.clip(max=1))  # rounding can carry a perfect score past 1
 
 
 def _average_precision(cases: Array, others: Array) -> float:
-    """The mean, over the cases, of the precision at the cut that just catches each."""
+    """The mean, over positive rows, of the precision at the threshold that just catches each."""
     precision = cases.cumsum() / (cases + others).cumsum()
     return float((np.nansum(cases * precision) / cases.sum()).clip(max=1))
 
 
 def _thresholds(scores: Array, cases: Mask, shares: Array) -> list[Metrics]:
-    """A rare class may reach no round cut, so more are made at each tenth of its cases."""
+    """Precision and recall at round thresholds, and at each tenth of the positive rows."""
     tenths = np.quantile(scores[cases], np.arange(0.05, 1, 0.1)) if cases.any() else ()
     table = []
     for threshold in sorted({*ROUND_THRESHOLDS, *(float(f"{tenth:.2g}") for tenth in tenths)}):

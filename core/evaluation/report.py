@@ -36,7 +36,7 @@ class Report:
 
     metrics: Metrics
     other_metrics: list[Metrics]  # of other ways to hold rows out
-    baseline: Metrics  # of always answering the class frequencies, or the mean
+    baseline: Metrics  # of always predicting the class frequencies, or the mean
     beats_baseline: bool
     curve: Curve
     network: dict[str, Any]  # the options as they were really used
@@ -55,7 +55,7 @@ def report(
     evidence: Evidence,
     helpful_texts: list[str],
 ) -> Report:
-    """The metrics are those of later rows where there are any, as such rows come next."""
+    """The headline metrics are the backtest's where there is one, as later rows come next."""
     first, *others = sorted([validation, *other_splits], key=lambda held: held.split != "time")
     truth = target.take(first.rows)
     baseline = {k: v for k, v in measure(first.baseline, truth).items() if not isinstance(v, list)}
@@ -95,10 +95,10 @@ def _metrics(held: HeldOut, target: Target) -> Metrics:
 
 
 def _beats_baseline(held: HeldOut, validation: HeldOut, target: Target) -> bool:
-    """Whether the gain on these rows is more than luck.
+    """Whether the gain on these rows is more than chance.
 
-    Later rows may show none for being few, or for one odd season. So they overrule the model's
-    `own` held-out rows only if they fall clearly short of those, and neither half shows a gain.
+    A backtest may show none for being short, or for one odd season. So it overrules cross-
+    validation only if it falls clearly short of that, and neither of its halves shows a gain.
     """
     (gain, noise), (validation_gain, _) = _gain(held, target), _gain(validation, target)
     if gain > _chance_gain(held):
@@ -129,7 +129,7 @@ def _skill(held: HeldOut, target: Target) -> tuple[float, float]:
 
 
 def _gain(held: HeldOut, target: Target) -> tuple[float, float]:
-    """The same for the log loss or the RMSE."""
+    """The skill and its standard error, in terms of the log loss or the RMSE."""
     (skill, error), power = _skill(held, target), 1 if target.classes else 0.5
     return 1 - (1 - skill) ** power, (1 - skill + error) ** power - (1 - skill) ** power
 
@@ -137,7 +137,7 @@ def _gain(held: HeldOut, target: Target) -> tuple[float, float]:
 def _losses(held: HeldOut, truth: Target) -> Array:
     """Return each row's loss, for the model and for the baseline."""
     predictions = held.predictions
-    if truth.class_weights is not None:  # the shift that they were asked to make is no fault
+    if truth.class_weights is not None:  # undo the shift that the class weights were meant to make
         predictions = predictions / truth.class_weights
         predictions /= predictions.sum(axis=1, keepdims=True)
     _, losses = row_losses(truth, predictions, held.baseline)

@@ -14,7 +14,7 @@ from core.features.ridge import totals
 from core.table import MAX_ONE_HOT_CATEGORIES, Array, Column, Indices, Table, Target
 
 MIN_CODES = 10
-# The standard errors that it takes to show an effect. Few columns of numbers are codes.
+# The z-scores that it takes to show an effect. Few columns of numbers are codes.
 SURE_ID, SURE_HOLIDAY, SURE_CODE = 2.0, 3.0, 5.0
 MIN_CODE_SHARE = 0.008
 MATTERS = 0.02  # the share from which a new id has an RMSE 1% above that of a known one
@@ -26,16 +26,16 @@ EVIDENCE = 0.03
 
 class Id(NamedTuple):
     column: int
-    share: float  # of the residuals' variance, what lies between values; 0 if none is shown
-    holiday: int = 0  # as a lookup has it
+    share: float  # of the residual variance, the part between values; 0 if not significant
+    holiday: int = 0  # for a date, the row of the calendar that serves as its code
 
 
 class Levels(NamedTuple):
     """The distinct values of a column."""
 
     keys: Array  # rising
-    slots: Indices  # each row's place among them, or the next for a gap
-    counts: Array  # the rows of each slot, but 0 for gaps
+    slots: Indices  # each row's index among them; one past the last if it is missing
+    counts: Array  # the rows of each slot, but 0 for the missing
 
     @classmethod
     def of(cls, cells: Array | Indices) -> Levels:
@@ -75,7 +75,7 @@ def is_unordered(codes: Array, t: Array) -> bool:
 
 
 def tells_apart(cells: Indices, coarser: Array, target: Target) -> float:
-    """Return the share of the target's variance, within a `coarser` column, that `cells` tell."""
+    """Return the share of the target's variance within a `coarser` column that `cells` explain."""
     _, codes, counts = np.unique(target.values, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2)[None, codes] / len(codes)
     levels = Levels.of(np.nan_to_num(coarser, nan=np.inf))
@@ -84,7 +84,7 @@ def tells_apart(cells: Indices, coarser: Array, target: Target) -> float:
 
 
 def _as_code(levels: Levels, residuals: Array) -> float:
-    """What neighbouring numbers have in common is a curve, which the network follows by itself."""
+    """A number's share as a code. What neighbours have in common is a curve, and does not count."""
     if not MIN_CODES <= len(levels.keys) < 0.8 * levels.counts.sum():
         return 0.0
     share, z = _between(levels, residuals)
@@ -93,7 +93,7 @@ def _as_code(levels: Levels, residuals: Array) -> float:
 
 
 def _holidays(column: int, seconds: Array, residuals: Array) -> Iterator[Id]:
-    """Days are judged, not rows: what the rows of one day share need not return next year."""
+    """Test calendar codes on daily means, as what a day's rows share need not recur."""
     days = Levels.of(np.floor(seconds / DAY).clip(-1e9, 1e9))
     if len(days.keys) >= MIN_CODES:
         daily = days.means(residuals)
@@ -134,13 +134,13 @@ def _whole(cells: Array) -> bool:
 
 class EmbeddedColumn(NamedTuple):
     column: int
-    keys: Array  # the values that have a vector of their own; the others share one more
+    keys: Array  # the values that have an embedding of their own; the others share one
 
 
 def choose_embedding(
     found: Id, ids: Levels, residuals: Array, others: Array
 ) -> EmbeddedColumn | None:
-    """`residuals` are the linear stage's, and `others` some inputs of other columns."""
+    """Embed the frequent values of an id, and the rarer ones too if it interacts with `others`."""
     interacts = _interaction(ids, residuals, others) > EVIDENCE
     commonest = np.argsort(-ids.counts, kind="stable")[:MAX_EMBEDDINGS]
     chosen = np.sort(commonest[ids.counts[commonest] >= (FEW_ROWS if interacts else MANY_ROWS)])
@@ -150,7 +150,7 @@ def choose_embedding(
 
 
 def _interaction(ids: Levels, residuals: Array, inputs: Array) -> float:
-    """Return the share of the errors that a slope for each id would explain, beyond chance."""
+    """Return the share of the residuals that a slope for each id would explain, beyond chance."""
     rows = np.flatnonzero(ids.counts[ids.slots] >= FEW_ROWS)
     if not len(rows) * len(inputs):
         return 0.0

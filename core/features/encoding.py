@@ -15,7 +15,7 @@ from core.features.lookups import Lookup, look_up
 from core.network import ONE, ZERO
 from core.table import Array, Column, Indices, extremes, unit_of
 
-MISSING = np.inf  # what a flag compares a gap with, since NaN equals nothing
+MISSING = np.inf  # stands for NaN in the one-hot comparison, as NaN equals nothing
 FARTHEST = 1e6  # in spreads from the centre; keeps every later sum finite
 MAX_BINS = 2048  # over all columns
 MAX_ONE_HOT = 1024  # of categories, over all columns, unless that leaves each fewer than 8
@@ -35,18 +35,20 @@ class Encoding:
     high: PerNumber
     softness: Annotated[Array, ()]  # one value: u = z / sqrt(1 + softness * z²)
 
-    bin_number: Annotated[Indices, "ramps"]  # clip((u - start) * slope, 0, 1)
+    # Piecewise-linear encoding: clip((u - start) * slope, 0, 1).
+    bin_number: Annotated[Indices, "ramps"]
     bin_start: Annotated[Array, "ramps", 1]
     bin_slope: Annotated[Array, "ramps", 1]
 
-    one_hot_column: Annotated[Indices, "flags"]  # cell == value
+    # One-hot encoding and missing indicators: cell == value.
+    one_hot_column: Annotated[Indices, "flags"]
     one_hot_value: Annotated[Array, "flags", 1]
 
     lookups: tuple[Lookup, ...] = ()
 
     @property
     def piecewise(self) -> slice:
-        """Where they lie among the inputs."""
+        """Where the piecewise-linear inputs lie among all inputs."""
         return slice(len(self.centre), len(self.centre) + len(self.bin_number))
 
     @property
@@ -59,7 +61,7 @@ class Encoding:
 
 @np.errstate(over="ignore")
 def standardise(encoding: Encoding, cells: Array) -> Array:
-    """Return z as (numbers, rows). A gap is 0; a huge number may be infinite."""
+    """Return z as (numbers, rows). A missing value is 0; a huge number may be infinite."""
     x = _numbers(cells, encoding.numbers, encoding.dates)
     x -= encoding.centre
     x /= encoding.spread
@@ -109,15 +111,15 @@ def fit_encoding(
 ) -> Encoding:
     """Fit to a sample of rows, and to `ends`: each column's least and greatest value.
 
-    `ids` are the columns that, like those of text, are left to lookups. The numbers in
-    `unbinned` get no ramps. `unread` are parts of dates, each with its column, that stay at 0.
+    `ids` are left to lookups, as text is. The numbers in `unbinned` get no bins. `disabled` are the
+    calendar features, as (column, part), that stay at 0.
     """
     kinds = np.array(["" if j in ids or c.exposure else c.kind for j, c in enumerate(columns)])
     numbers = np.flatnonzero(np.isin(kinds, ("number", "date", "time")))
     dates = np.flatnonzero(kinds == "date")
     x = _numbers(sample, numbers, dates)
     ends = np.nan_to_num(extremes(np.hstack([x, _numbers(ends, numbers, dates)]).T).T)
-    x.sort(axis=1)  # gaps go last
+    x.sort(axis=1)  # missing values go last
     centre, spread = _centre_and_spread(x, ends, robust=bins > 0)
     softness = np.array(1 / 9 if bins else 0, np.float32)
     bins = min(bins, max(2, len(sample) // ROWS_PER_BIN), MAX_BINS // max(len(x), 1))
@@ -169,22 +171,22 @@ def _centre_and_spread(ordered: Array, ends: Array, robust: bool) -> tuple[Array
 
 
 def _bins(knots: Array) -> tuple[Indices, Array, Array]:
-    """Return each ramp's number, start and slope. A number with a single bin needs none."""
+    """Return each bin's number, start and slope. A number with a single bin needs none."""
     widths = np.diff(knots)
-    wide = widths > 1e-3  # a steeper ramp would magnify rounding
+    wide = widths > 1e-3  # a narrower bin would magnify rounding
     number, knot = np.nonzero(wide & (wide.sum(axis=1, keepdims=True) > 1))
     return number, knots[number, knot, None], 1 / widths[number, knot, None]
 
 
 def _one_hot(categorical: list[int], sample: Array) -> tuple[Indices, Array]:
-    """Return each flag's column and value. The rarest categories, like unseen ones, raise none."""
+    """Return each indicator's column and value. The rarest categories get none."""
     one_hot = [(int(j), MISSING) for j in np.flatnonzero(np.isnan(sample).any(axis=0))]
     candidates = []
     for j in categorical:
         codes = sample[:, j]
         counts = np.bincount(codes[codes >= 0].astype(int))
         present = np.flatnonzero(counts)
-        present = present[1:] if len(present) == 2 else present  # one flag tells two apart
+        present = present[1:] if len(present) == 2 else present  # one indicator tells two apart
         candidates += [(-counts[code], j, code) for code in present]
     commonest = sorted(candidates)[: max(MAX_ONE_HOT, 8 * len(categorical))]
     pairs = np.array(one_hot + [(j, code) for _, j, code in commonest], float).reshape(-1, 2)

@@ -46,7 +46,7 @@ def for_numbers(loss: Loss, target: Target, may_floor: bool) -> Objective:
 
 
 def _piles_up(y: Array, shares: Array, mean: float, spread: float) -> bool:
-    """Whether zero is common, or else near, with a long tail on the other side."""
+    """Whether the target is zero-inflated, or skewed to the right and close to zero."""
     skewed = (y - mean) ** 3 @ shares > 0.25 * spread**3
     return bool((y == 0) @ shares > 0.02 or (skewed and spread > 0.25 * mean))
 

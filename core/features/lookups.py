@@ -32,7 +32,7 @@ def look_up(lookup: Lookup, cells: Array, texts: Sequence[str]) -> Array:
 
 
 def for_texts(lookup: Lookup, cells: Array, texts: Sequence[str]) -> Lookup:
-    """Return a lookup by place that gives for these texts, or for none, what one by tokens does."""
+    """Precompute a text lookup for these texts, as a lookup by their place in the table."""
     if lookup.tokeniser is None:
         return lookup
     places = np.unique(np.append(cells[~np.isnan(cells)], -1.0))

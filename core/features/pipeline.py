@@ -31,20 +31,20 @@ from core.losses import Objective, for_classes
 from core.table import MAX_ONE_HOT_CATEGORIES, Array, Indices, Table, Target, extremes
 
 SELECTION_SAMPLES = (2_000, 50_000)  # rows; the second is for texts that failed on the first
-MIN_FOR_ENTITY = 100  # rows; of fewer, too few would be left to score
+MIN_FOR_ENTITY = 100  # rows; of fewer, too few would be left to test on
 
 
 class Features(NamedTuple):
-    """All that is settled about a table before the network learns from it."""
+    """The fitted feature pipeline of one training, with its target and its folds."""
 
     cells: Array
     values: Array | Indices  # of the target
     weights: Array  # with a mean of 1
     rows: Indices  # shuffled, so that the first are a fair sample
-    fold_of_row: Indices  # of each row, when it is held out
+    fold_of_row: Indices
     ends: Array  # each column's least and greatest cell
     objective: Objective
-    encoding: Encoding  # without the stage's lookups
+    encoding: Encoding  # without the lookups of the target encoding
     target_encoding: TargetEncoding
 
     @property
@@ -65,15 +65,15 @@ class Plan(NamedTuple):
 
     loss: Loss
     ids: tuple[Id, ...] = ()
-    unordered: tuple[int, ...] = ()  # those of them that are numbers in no telling order
-    entity: str | None = None  # the id that says whose row it is; it may be an ignored column
-    disabled: tuple[tuple[int, int], ...] = ()  # parts of dates, each with its column
+    unordered: tuple[int, ...] = ()  # the ids that are numbers whose order means nothing
+    entity: str | None = None  # the id that rows belong to, such as a patient; maybe ignored
+    disabled: tuple[tuple[int, int], ...] = ()  # calendar features, as (column, part)
 
     def without(self, column: int) -> Plan:
         return self._replace(ids=tuple(each for each in self.ids if each.column != column))
 
     def without_trend(self) -> Plan:
-        """Read no trend from the dates that span too little for a calendar."""
+        """Disable the trend of the dates that span too little for a yearly calendar."""
         short = [column for column, fold_of_row in self.disabled if fold_of_row == DAY_OF_YEAR]
         return self._replace(disabled=(*self.disabled, *product(short, [TREND])))
 
@@ -82,7 +82,7 @@ def make_plan(table: Table, target: Target, config: Config) -> Plan:
     if not config.ids:
         return Plan(config.loss)
     rows = np.random.default_rng(0).permutation(len(table.values))
-    if target.duplicates is not None:  # a copy would vouch for any value of its original
+    if target.duplicates is not None:  # a duplicate would vouch for any value of its original
         rows = rows[np.sort(np.unique(target.duplicates[rows], return_index=True)[1])]
     sample = table.values[rows[: _sample_size(table)]]
     short = _short_dates(table) if target.times else []
@@ -129,7 +129,8 @@ def fit_features(
     )
     if not config.learn_scales:
         target_encoding = target_encoding._replace(embeddings=())
-    if not len(encoding.sources) + len(target_encoding.inputs):  # nothing tells of the target
+    # A network needs an input, even a useless one.
+    if not len(encoding.sources) + len(target_encoding.inputs):
         encoding = replace(
             encoding, one_hot_column=np.array([0]), one_hot_value=np.array([[np.inf]])
         )
@@ -159,14 +160,14 @@ def helpful_texts(
 
 
 def _short_dates(table: Table) -> list[int]:
-    """The dates that span too little to tell a season from the weather of single days."""
+    """The dates that span too little to tell a yearly season from the noise of single days."""
     dates = [j for j, column in enumerate(table.columns) if column.kind == "date"]
     first, last = extremes(table.values[:, dates])
     return [j for j, span in zip(dates, last - first, strict=True) if span < TWO_YEARS * DAY]
 
 
 def _is_entity(found: Id, table: Table, target: Target) -> bool:
-    """A state or a product line has many rows to a value, and new values hardly ever come."""
+    """Whether new values of an id keep coming, as patients do, and states do not."""
     column, cells = table.columns[found.column], table.values[:, found.column]
     is_time = column.kind == "date" or (target.times and target.times.name == column.name)
     if is_time or found.share < MATTERS or len(cells) < MIN_FOR_ENTITY:
@@ -204,7 +205,7 @@ def _weights(target: Target) -> Array:
 
 
 def _linear_targets(objective: Objective, target: Target) -> Array:
-    """Return what the linear stage fits. Of very many classes, that is a random projection."""
+    """Return what the target encoding fits. Of very many classes, that is a random projection."""
     most = min(max(2**22 // len(target.values), 4), 48)
     if objective.outputs <= most:
         return objective.levels(target.values)

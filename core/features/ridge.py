@@ -47,7 +47,7 @@ class Dense(NamedTuple):
 
 
 class Ids(NamedTuple):
-    """A column for each slot, which is 1 in the rows that have it."""
+    """A one-hot column for each value of an id."""
 
     slots: Indices
     penalties: Array
@@ -63,7 +63,7 @@ class Ids(NamedTuple):
 
 
 class Words(NamedTuple):
-    """A column for each token."""
+    """A bag-of-words column for each token."""
 
     which: Indices  # each row's bag
     bags: Bags
@@ -116,7 +116,7 @@ def totals(slots: Indices, values: Array | Mask, count: int) -> Array:
 
 
 def additive_basis(encoding: Encoding, cells: Array, t: Array) -> Dense:
-    """Span a constant, and the inputs that best follow t, which is (outputs, rows)."""
+    """Return the basis of a quick additive model: a constant, and the inputs nearest to t."""
     rows, width = len(cells), len(encoding.sources)
     sample = slice(None, None, max(1, rows // 4096, rows * width >> 22))
     x = encode(encoding, cells[sample])

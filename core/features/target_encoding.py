@@ -24,7 +24,7 @@ NEVER = 1e12  # the penalty that keeps the slot of unknown values at 0
 
 
 class EncoderData(NamedTuple):
-    """What the stage learns from."""
+    """What the target encoding is fitted to."""
 
     table: Table
     t: Array  # (outputs, rows), with a mean of 0
@@ -33,10 +33,10 @@ class EncoderData(NamedTuple):
 
 
 class TargetEncoding(NamedTuple):
-    inputs: Array  # (inputs, rows): what stands in for those of the lookups in training
+    inputs: Array  # (inputs, rows): the out-of-fold encodings of the training rows
     lookups: tuple[Lookup, ...] = ()
     embeddings: tuple[EmbeddedColumn, ...] = ()
-    helpful: tuple[int, ...] = ()  # the columns whose effects hold on rows that were not seen
+    helpful: tuple[int, ...] = ()  # the columns whose effects are significant out of fold
 
 
 def fit_target_encoding(data: EncoderData, encoding: Encoding, ids: Sequence[Id]) -> TargetEncoding:
@@ -117,14 +117,14 @@ def _words(table: Table, column: int) -> tuple[Lookup, Words] | None:
 
 
 def _helps(effects: Array, residuals: Array) -> bool:
-    """Whether the effects follow what the rest of the stage leaves, by three standard errors."""
+    """Whether the effects correlate with what the other columns leave, by three standard errors."""
     effects = effects - effects.mean(axis=1, keepdims=True)
     agreement = (effects * (residuals + effects)).sum(axis=0)
     return bool(agreement.sum() > 3 * np.sqrt(agreement.var() * len(agreement)) + 1e-6)
 
 
 def _plain_inputs(encoding: Encoding, cells: Array) -> Array:
-    """Return the first few numbers and flags, without ramps."""
+    """Return the first few scaled numbers and one-hot inputs, without the bins."""
     width, most = len(encoding.sources), min(48, 2**24 // len(cells))
     plain = np.r_[: len(encoding.centre), width - len(encoding.one_hot_column) : width][:most]
     chunks = np.array_split(cells, (len(cells) * width >> 18) + 1)

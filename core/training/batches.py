@@ -12,7 +12,7 @@ from core.network import Inputs, Layout
 from core.table import Array, Indices, Mask
 
 MAX_CACHED_INPUTS = 2**25  # a table that encodes to more is encoded anew for each batch
-ID_DROPOUT_RATE = 0.05  # of a batch's rows, in which ids are hidden
+ID_DROPOUT_RATE = 0.05  # the share of a batch's rows in which ids are made unknown
 
 
 class Batch(NamedTuple):
@@ -22,10 +22,10 @@ class Batch(NamedTuple):
 
 
 class IdDropout(NamedTuple):
-    """Some ways to make ids unknown: what each overwrites in a row, and with what."""
+    """Masks for id dropout, and the values of an unknown id that they write."""
 
-    inputs: Mask  # (ways, inputs)
-    slots: Mask  # (ways, columns with vectors)
+    inputs: Mask  # (masks, inputs)
+    slots: Mask  # (masks, embedded columns)
     unknown_inputs: Array
     unknown_slots: Indices
 
@@ -35,11 +35,11 @@ class TrainingData:
     features: Features
     input_means: Array  # (inputs, 1); the network learns from centred inputs
     cached: Array | None  # (rows, inputs), centred
-    slots: Indices  # (rows, columns with vectors)
+    slots: Indices  # (rows, embedded columns)
     dropout: IdDropout
 
     def inputs(self, rows: Indices) -> Inputs:
-        """Gather (members, rows) row numbers."""
+        """Gather the inputs of (members, rows) row numbers."""
         slots = self.slots.take(rows, axis=0)
         if self.cached is not None:
             return Inputs(self.cached.take(rows, axis=0).mT, slots)
@@ -50,7 +50,7 @@ class TrainingData:
         return self.features.objective.targets(self.features.values.take(rows))
 
     def batch(self, rows: Indices) -> Batch:
-        """Ids are hidden in the first few rows, so that new ones get sound answers."""
+        """A mini-batch. Id dropout in its first rows prepares the network for new ids."""
         inputs, dropout = self.inputs(rows), self.dropout
         if len(dropout.inputs):
             few = slice(round(ID_DROPOUT_RATE * rows.shape[1]))
@@ -98,7 +98,7 @@ def training_data(features: Features) -> TrainingData:
 
 
 def _id_dropout(features: Features, means: Array, unknown_slots: Indices) -> IdDropout:
-    """Half of the ways hide every id, and the others one each."""
+    """Half of the masks blank all id columns, and half blank one each."""
     lookups, embeddings = (
         features.target_encoding.lookups,
         [each.column for each in features.target_encoding.embeddings],

@@ -79,7 +79,7 @@ def train_ensemble(
 
 
 def _round_robin(runs: Sequence[Iterator[Progress]], threads: int) -> Iterator[list[Progress]]:
-    """Advance each descent in turn until all are done. Yield how they stand after every turn."""
+    """Advance each stack in turn until all are done, and yield their progress after every turn."""
     statuses: dict[int, Progress] = {}
     waiting = deque(range(len(runs)))
     with ThreadPoolExecutor(threads) as pool:
@@ -97,7 +97,7 @@ def _advance(run: Iterator[Progress]) -> Progress:
 
 
 def _error(status: Progress) -> float:
-    """The error of what was kept, or infinity if that is of no use."""
+    """The error of the best checkpoint, or infinity if the training diverged."""
     curve, best, parameters = status.history
     return (
         best.error if best.loss < 10 * curve[0].loss + 1 and np.abs(parameters).max() < 1e6 else inf
@@ -120,7 +120,7 @@ def _mean_curve(statuses: Sequence[Progress]) -> Curve:
 def within_budget(
     config: Config, layout: Layout, rows: int, max_parameters: float, max_work: float
 ) -> Config:
-    """Return the recipe, with a preset's own epochs cut if need be, or raise FitError."""
+    """Return the config, with a preset's own epochs cut if need be, or raise FitError."""
     networks = config.members * config.restarts
     if (parameters := networks * layout.size) > max_parameters:
         raise FitError(
@@ -152,7 +152,7 @@ def diverged(rate: float) -> FitError:
 
 
 def diagnose(losses: Sequence[float], config: Config, beats_baseline: bool) -> list[Notice]:
-    """Judge the training losses, the first of which was taken before any step."""
+    """Warn of a learning rate that is too high or too low, by the loss curve from epoch 0."""
     rate, first, last = config.learning_rate, losses[0], losses[-1]
     if config.anneal and "learning_rate" not in config.pinned:
         return []  # the presets' own rates are sound, so a poor curve has another cause

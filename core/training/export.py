@@ -14,16 +14,16 @@ from core.training.batches import Setup, TrainingData
 
 MAX_TREND_NUMBERS = 128
 
-PRUNING_TOLERANCE = 0.002  # how much of the held-out error the change in the answers may add
+PRUNING_TOLERANCE = 0.002  # the share of the validation error that pruning may add
 KEPT_SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
-MIN_ROWS_TO_PRUNE = 2500  # of fewer, a model knows each by heart, so they do not show what is lost
+MIN_ROWS_TO_PRUNE = 2500  # fewer are memorised, and so do not show what pruning loses
 MIN_BINS_TO_PRUNE = 64  # fewer cost less than the other layers
 
 
 def export_model(
     setup: Setup, columns: tuple[Column, ...], parameters: Array, factor: float
 ) -> Model:
-    """`factor` multiplies the outputs."""
+    """Build the served model. `factor` is the inverse temperature."""
     data, layout, config = setup
     features, network = data.features, fold_scales(layout.view(parameters))
     lookups = (*features.target_encoding.lookups, *_embedding_lookups(features, network))
@@ -39,7 +39,7 @@ def export_model(
 
 
 def inverse_temperature(data: TrainingData, rows: Indices, z: Array) -> float:
-    """Return the factor on held-out z (one over the temperature) with the least loss."""
+    """Temperature scaling: return the factor on out-of-fold logits z that has the least loss."""
     objective, weights = data.features.objective, data.features.weights[rows]
     targets = data.targets(rows)
     low, high = -1.0, 1.0  # its logarithm, found by bisection
@@ -52,7 +52,7 @@ def inverse_temperature(data: TrainingData, rows: Indices, z: Array) -> float:
 
 
 def _embedding_lookups(features: Features, network: Network) -> list[Lookup]:
-    """Look up the vectors of all members at once."""
+    """Turn the embeddings of all members into one lookup for each column."""
     if network.embeddings is None:
         return []
     ends = np.cumsum([len(keys) + 1 for _, keys in features.target_encoding.embeddings])
@@ -69,7 +69,7 @@ def _serving_form(network: Network, input_means: Array, factor: float) -> Networ
     dense, embedded = np.split(weights[0], [len(input_means)], axis=2)
     members, units, _ = dense.shape
     biases[0] -= dense @ input_means
-    if network.embeddings is not None:  # a member reads its own vectors alone
+    if network.embeddings is not None:  # a member reads only its own embeddings
         own = np.eye(members, dtype=np.float32)[:, None, None, :, None]
         spread = embedded.reshape(members, units, -1, 1, network.embeddings.shape[-1]) * own
         weights[0] = np.concatenate([dense, spread.reshape(members, units, -1)], axis=2)
@@ -79,7 +79,7 @@ def _serving_form(network: Network, input_means: Array, factor: float) -> Networ
 
 
 def _trend(data: TrainingData) -> Array:
-    """Return the slopes of a ridge regression on the numbers that best follow the target."""
+    """Return the slopes for linear extrapolation, by a ridge regression on the numbers."""
     features, rows = data.features, data.sample(2048)
     encoding = features.encoding
     z = within_range(encoding, standardise(encoding, features.cells[rows]))
@@ -111,7 +111,7 @@ def _far_bounds(features: Features) -> tuple[Array, Array]:
 
 
 def prune(model: Model, sample: Table, held_out_error: float) -> Model:
-    """Return the model with the fewest ramps that answers a sample of rows nearly alike."""
+    """Drop the bins that the first layer hardly uses, as most of a prediction's work is there."""
     e, objective = model.encoding, model.objective
     if len(e.bin_number) < MIN_BINS_TO_PRUNE:
         return model
@@ -130,7 +130,7 @@ def prune(model: Model, sample: Table, held_out_error: float) -> Model:
 
 
 def _with_bins(model: Model, kept: Indices, x: Array) -> tuple[Model, Indices]:
-    """Replace each other ramp by the best sum of its number's remaining inputs, and a constant."""
+    """Replace each dropped bin by its regression on the remaining inputs of its number."""
     e, (weights, biases, *_) = model.encoding, model.network
     numbers, first = len(e.centre), weights[0].copy()
     stays = np.isin(range(len(e.bin_number)), kept)
@@ -145,8 +145,6 @@ def _with_bins(model: Model, kept: Indices, x: Array) -> tuple[Model, Indices]:
     inputs = np.delete(np.arange(len(x)), numbers + np.flatnonzero(~stays))
     first = np.ascontiguousarray(first[:, :, inputs])
     bias = biases[0] + weights[0] @ mean - first @ mean[inputs]
-    piecewise = {
-        name: getattr(e, name)[kept] for name in ("ramp_number", "ramp_start", "ramp_slope")
-    }
+    piecewise = {name: getattr(e, name)[kept] for name in ("bin_number", "bin_start", "bin_slope")}
     network = model.network._replace(weights=(first, *weights[1:]), biases=(bias, *biases[1:]))
     return replace(model, encoding=replace(e, **piecewise), network=network), inputs

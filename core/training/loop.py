@@ -26,12 +26,12 @@ SCALE_RATE = 4.0  # input scales move this much faster than weights
 
 EARLY_STOPPING_TOLERANCE = 1.01  # an ensemble gains from members that fit slightly too long
 
-SMOOTH_START = 0.15  # what ramps count at first in every other member, so that members differ
+SMOOTH_START = 0.15  # the first scale of bins in every other member, so that members differ
 FIRST_GAIN = 0.2  # small first weights leave room for what is learnt
 
 
 class Progress(NamedTuple):
-    """How a stack's training stands."""
+    """The progress of one stack of members."""
 
     history: History
     done: float = 0.0
@@ -42,7 +42,7 @@ class Checkpoint(NamedTuple):
     epoch: int
     loss: float
     validation_loss: float | None
-    error: float  # what checkpoints are compared by
+    error: float  # the criterion for early stopping
 
 
 class History(NamedTuple):
@@ -51,6 +51,7 @@ class History(NamedTuple):
     parameters: Array  # as they were at `best`
 
     def add(self, point: Checkpoint, parameters: Array) -> History:
+        """Early stopping: keep the parameters of the last checkpoint that validates well."""
         gains = self.best.epoch == 0 or point.error < EARLY_STOPPING_TOLERANCE * self.best.error
         if gains or point.validation_loss is None:
             return History((*self.curve, point), point, parameters.copy())
@@ -60,7 +61,10 @@ class History(NamedTuple):
 def train_members(
     setup: Setup, folds: Sequence[Fold], start: Array, rng: Generator, deadline: float
 ) -> Iterator[Progress]:
-    """Train one member on each fold. Pause often to yield how it stands, last with progress 1."""
+    """Train one member on each fold, by mini-batch gradient descent.
+
+    It yields its progress often, so that a caller can report it or stop it, and last with `done` 1.
+    """
     data, layout, config = setup
     objective = data.features.objective
     parameters, gradient, part = start.copy(), np.empty_like(start), np.empty_like(start)
@@ -110,7 +114,7 @@ def train_members(
 def _batches(
     setup: Setup, folds: Sequence[Fold], per_epoch: int, rng: Generator
 ) -> Iterator[Iterable[Batch]]:
-    """Yield batches for ever, each in pieces whose gradients add up to its mean gradient."""
+    """Yield mini-batches for ever, each in pieces for gradient accumulation."""
     rows, piece = max(len(fold.train) for fold in folds), setup.layout.piece_rows(len(folds))
     order = np.stack([np.resize(fold.train, rows) for fold in folds])
 
@@ -129,12 +133,12 @@ def _batches(
 
 
 def _schedule(done: float) -> float:
-    """Warm up, hold, then fall in a straight line to zero."""
+    """The learning-rate schedule: warm up, hold, then decay linearly to zero."""
     return max(0.0, min(done / 0.05, 1.0, (1 - done) / 0.6))
 
 
 def _penalise_inputs(network: Network, direction: Network, rows: int) -> None:
-    """A pull toward zero switches useless inputs off. It is harder when they are many."""
+    """Decay the embeddings, and switch useless inputs off by an L1 penalty on their scales."""
     if network.embeddings is not None and direction.embeddings is not None:
         direction.embeddings[...] += EMBEDDING_DECAY * network.embeddings
     if network.scales is not None and direction.scales is not None:
@@ -170,7 +174,7 @@ def checkpoint(setup: Setup, folds: Sequence[Fold], parameters: Array, epoch: in
 
 
 def member_outputs(setup: Setup, parameters: Array, rows: Sequence[Indices]) -> Array:
-    """Return z as (outputs, rows), each member answering for its own rows in turn."""
+    """Return z as (outputs, rows), each member predicting its own rows in turn."""
     piece, z = setup.layout.piece_rows(1), []
     for member, own in enumerate(rows):
         network = setup.layout.view(parameters[member : member + 1])
@@ -192,7 +196,7 @@ def initialiser(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
     mean = np.average(targets, 1, data.features.weights[sample], keepdims=True)
 
     def scales(fold: Fold) -> Array:
-        """Heed the inputs that follow the target. Held-out rows would make noise look learnt."""
+        """Scale inputs by their correlation with the target, on the training rows alone."""
         seen = (targets - mean) * np.isin(sample, fold.held_out, invert=True)
         correlation = np.abs(directions @ _unit_rows(seen).T).max(axis=1)
         sizes = np.sqrt(correlation / (correlation.mean() + 1e-12) + 0.2)
@@ -202,7 +206,7 @@ def initialiser(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
         return np.asarray(sizes)
 
     def start(folds: Sequence[Fold], rng: Generator) -> Array:
-        """Start small, and at the baseline's answer."""
+        """Start with small weights, and at the baseline's prediction."""
         flat = initialise(layout, config.init, len(folds), rng)
         weights, biases, input_scales, _ = layout.view(flat)
         assert input_scales is not None

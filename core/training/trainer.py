@@ -32,10 +32,10 @@ class Budget(NamedTuple):
 
 class FitResult(NamedTuple):
     model: Model
-    rows: Indices  # of the table: those held out, or if none were, some of those learnt
+    rows: Indices  # of the table: those held out, or if none were, some training rows
     predictions: Array  # for these rows: (rows, classes) probabilities, or numbers
     validated: bool  # whether they were held out
-    config: Config  # as it was suited to the table
+    config: Config  # as it was adapted to the table
     curve: Curve  # from epoch 0
     time_limited: bool
     importance: Array  # each column's share
@@ -87,7 +87,7 @@ def train_model(
 
 
 def plan_for(table: Table, target: Target, config: Config) -> tuple[Config, Plan]:
-    """Return the recipe as it suits the table, and the plan for all trainings on it."""
+    """Return the config adapted to the table, and the feature plan for all trainings on it."""
     config = adapt(config, len(table.values), target.classes, _exposure(table) is not None)
     return config, make_plan(*_weighted(table, target)[:2], config)
 
@@ -111,7 +111,7 @@ def _weighted(table: Table, target: Target) -> tuple[Table, Target, Indices]:
 
 @np.errstate(over="ignore")
 def _as_rates(target: Target, exposures: Array) -> Target:
-    """Learn the amount for each unit of exposure, trusting a row by its number of units."""
+    """Turn amounts into rates, with each row's exposure as its weight."""
     known = exposures > 0
     if not known.any():
         raise FitError("exposure", "No row has an exposure above 0.")
@@ -128,7 +128,10 @@ def _counted(target: Target) -> Indices:
 
 @dataclass
 class Trainer:
-    """An effort is what a training costs, where the model's own costs 1."""
+    """Runs the trainings of one fit, and shares its time limit and its progress among them.
+
+    An effort is what a training costs, where the final one costs 1.
+    """
 
     config: Config
     budget: Budget
@@ -136,7 +139,7 @@ class Trainer:
     planned: float
     spent: float = 0
     time_limited: bool = False
-    curve: Curve = field(default_factory=list)  # of the model's own training
+    curve: Curve = field(default_factory=list)  # of the final training
 
     def train_final(self, table: Table, target: Target, plan: Plan, rng: Generator) -> FitResult:
         result = self._train(table, target, self.config, plan, rng, 1)
@@ -160,7 +163,7 @@ class Trainer:
         return self._train(table, target, config, plan, rng, effort)
 
     def effort_of(self, members: int) -> float:
-        """That of so many members over all epochs. Members share NumPy's calls."""
+        """The effort of so many members over all epochs. Members share NumPy's calls."""
         return float((members / self.config.members) ** 0.75)
 
     def _train(
@@ -186,10 +189,10 @@ class Trainer:
 
 
 def importance(setup: Setup, flat: Array, exposure: int | None) -> Array:
-    """Return each column's share of the output's movement, at the cost of one backward pass.
+    """Return feature importances by gradient times input, at the cost of one backward pass.
 
-    Gradient times centred input, summed over the inputs of a column, is to first order what the
-    output would lose if that column were replaced by its mean.
+    Summed over the inputs of a column, that is to first order what the output would lose if the
+    column were replaced by its mean.
     """
     data, layout, config = setup
     features, network = data.features, layout.view(flat)

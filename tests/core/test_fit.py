@@ -40,7 +40,7 @@ def test_noise_is_not_reported_as_skill(shape):
     assert np.mean(scores) < 0.57
 
 
-@pytest.mark.parametrize("members", [4, pytest.param(7, edges=pytest.mark.slow)])
+@pytest.mark.parametrize("members", [4, pytest.param(7, marks=pytest.mark.slow)])
 def test_members_that_train_in_several_stacks_answer_only_for_rows_they_held_out(members):
     rng = np.random.default_rng(0)
     table, target = numbers(rng.random((800, 30))), core.Target(rng.integers(0, 2, 800), 2)

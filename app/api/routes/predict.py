@@ -75,7 +75,7 @@ async def evaluate(name: ModelName, request: Request, service: Services) -> Resp
     openapi_extra=takes_table(EffectsOptions, {"XOR": {"X": [[0, 1], [1, 1]], "column": "x1"}}),
 )
 async def effects(name: ModelName, request: Request, service: Services) -> Response:
-    """The mean answer for these rows as one column goes through its values: partial dependence."""
+    """Partial dependence: the mean prediction for these rows as one column varies."""
     return await _handle(name, request, service, Effects, EffectsOptions, _media_type(request))
 
 
@@ -85,7 +85,7 @@ async def effects(name: ModelName, request: Request, service: Services) -> Respo
     openapi_extra=takes_table(DriftOptions, {"XOR": {"X": [[0, 1], [1, 1]]}}),
 )
 async def drift(name: ModelName, request: Request, service: Services) -> Response:
-    """Compare these rows, and the answers for them, with those of training."""
+    """Compare these rows, and their predictions, with those of training."""
     return await _handle(name, request, service, Drift, DriftOptions)
 
 

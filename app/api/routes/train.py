@@ -35,7 +35,7 @@ EXAMPLES = {
         "X_test": [[1, 0]],
         "preset": "textbook",
     },
-    "Records, with text and a gap": {
+    "Records, with text and a missing value": {
         "name": "churn",
         "target": "left",
         "X": [
@@ -131,7 +131,7 @@ def _job_response(request: Request, service: Service, job: Job, status: int = 20
 
 
 def _from_version(service: Service, job: Job) -> bytes:
-    """The result that a crash or a full store left unwritten, but for the answers for `X_test`."""
+    """The result that a crash or a full store left unwritten, without the `X_test` predictions."""
     if job.status == "succeeded" and job.version and not job.forgotten:
         with suppress(KeyError, NotFound, Conflict):
             index = service.registry.index(job.model)

@@ -75,7 +75,7 @@ _MONEY = re.compile(_CURRENCY, re.IGNORECASE)
 
 
 def amount(cell: Cell) -> Amount | None:
-    """Read a cell as a finite number, or as NaN for a gap. Anything else is None."""
+    """Read a cell as a finite number, or as NaN if it is missing. Anything else is None."""
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return None if math.isinf(cell) else Amount(float(cell))
     if len(spelled := text(cell)) > _LONGEST:

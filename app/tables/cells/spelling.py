@@ -1,4 +1,4 @@
-"""One cell: how it is spelled, when it is a gap, and when two spellings mean the same."""
+"""One cell: how it is spelled, when it is missing, and when two spellings mean the same."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 Cell = str | float | int | bool | None
 
-# How people and programs write "no value". Among numbers or dates these are gaps; in text, values.
+# How people and programs write "no value". Among numbers or dates these are missing; in text, not.
 MISSING_SPELLINGS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "none", "null", "nil", "<na>", "\\n", "?"}
     | {".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
@@ -25,7 +25,7 @@ PADDING = "\x00\x1a\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
 def text(cell: Cell) -> str:
-    """Spell a cell the same whichever format it came in. A gap is the empty string."""
+    """Spell a cell the same whichever format it came in. A missing one is the empty string."""
     if isinstance(cell, str):
         return cell.strip().strip(PADDING).strip()
     if isinstance(cell, bool):

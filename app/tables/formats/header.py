@@ -57,7 +57,7 @@ def find_heading(head: Sequence[Row], hints: Hints) -> Heading:
         is_header = best[0] > 0 or not _is_data(head[found], head[found + 1 :], hints)
     if is_header:
         return Heading(best[0] + repeats * bool(best[0]), found + 1, head[found])
-    # A first row of data may have many gaps, and must not pass for a title.
+    # A first row of data may have many empty cells, and must not pass for a title.
     data = (at for at, row in enumerate(head[:found]) if _has_values(row, hints))
     return Heading(0, next((at for at in data if len(head[at]) == len(head[found])), found), None)
 
@@ -79,7 +79,7 @@ def is_number(cell: Cell) -> bool:
 
 
 def words_over_numbers(row: Row, below: Sequence[Row]) -> list[bool]:
-    """For each cell of `row` that is no gap, whether it is a word with only numbers under it."""
+    """For each filled cell of `row`, whether it is a word with only numbers under it."""
     columns = zip(*(other for other in below if len(other) == len(row)), strict=True)
     pairs = zip(row, columns, strict=False)
     return [_is_word_over(cell, cells) for cell, cells in pairs if not is_missing(cell)]

@@ -57,7 +57,7 @@ def finish(sheet: Sheet, heading: Heading, hints: Hints) -> Sheet:
         raise no_rows(heading.names)
     sheet.lines = np.arange(heading.start + 1, heading.start + 1 + sheet.height)
     sheet.origin = Origin(heading.start if heading.names else None)
-    # A lone column has no other way to show a gap, and a gap gets its answer.
+    # A lone column has no other way to show a missing value, and that gets its prediction.
     if sheet.width > 1 or not hints.schema:
         sheet = _leave_out(sheet, _rows_that_read(sheet, [""] * sheet.width), "blank", hints)
     is_guess = hints.header is None and not (hints.schema and heading.matches)
@@ -150,7 +150,7 @@ def _starts_with_units(sheet: Sheet, hints: Hints) -> bool:
     if hints.schema and any(each.is_stray(cell) for each in hints.schema.used for cell in first):
         return False
     if not hints.schema and not any(text(cell).strip(_DASHES) for cell in first):
-        return sheet.width > 1  # a rule under the header; to a model, dashes are gaps
+        return sheet.width > 1  # a rule under the header; to a model, dashes are missing values
     units = words_over_numbers(first, below)
     # One word among a row's usual text is more likely a slip in a true row.
     return sum(units) > 1 or (units == [True] and sheet.width > 1)

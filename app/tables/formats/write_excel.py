@@ -117,7 +117,7 @@ def typed_cells(column: RawColumn, schema: Schema) -> Iterator[Cell | Formatted]
 
 
 def for_excel(cell: Cell) -> Cell:
-    """A number that Excel would round or cannot hold becomes text, and NaN a gap."""
+    """A number that Excel would round or cannot hold becomes text, and NaN an empty cell."""
     if isinstance(cell, float) and not math.isfinite(cell):
         return text(cell) or None
     return text(cell) if isinstance(cell, int) and abs(cell) >= _EXACT else cell

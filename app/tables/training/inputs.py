@@ -65,7 +65,7 @@ def infer(
         values = kinds.read(column, feature)
     if math.isnan(lowest := float(np.fmin.reduce(values))):
         return ignored(column.name, "It is empty.")
-    # One value beside gaps still tells rows apart, as a column of ticks does.
+    # One value beside missing ones still tells rows apart, as a column of ticks does.
     if kind is None and not live and lowest == values.max():
         return ignored(column.name, "It is constant: every row has the same value.")
     typical = 0 if feature.kind == "category" else _middle(values, lowest)

@@ -159,7 +159,7 @@ def warn_of_blanks(column: RawColumn, values: Array) -> None:
 
 
 def _is_text(column: RawColumn) -> bool:
-    """Whether JSON or Parquet labels are text. They may not mix types, gaps apart."""
+    """Whether JSON or Parquet labels are text. They may not mix types, missing ones apart."""
     if column.cells.native:
         return False
     cells = column.distinct.cells
@@ -258,7 +258,7 @@ def _likely_cause(column: RawColumn) -> str:
 
 
 def refuse_markers(name: str, values: Array, known: tuple[object, ...]) -> None:
-    """Ask about a pile at a classic marker that lies far from all else. `known` are gaps."""
+    """Ask about a pile at a sentinel, such as -999, far from all else. `known` mean missing."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     ends = np.unique([*distinct[counts > 1][:_ENDS], *distinct[counts > 1][-_ENDS:]])
     suspects = [value for value in ends.tolist() if _MARKER.fullmatch(f"{value:.12g}")]

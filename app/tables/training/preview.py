@@ -138,7 +138,7 @@ def _layout(sheet: Sheet) -> dict[str, Any]:
 
 
 def likely_target(features: Sequence[Mapping[str, Any]], rows: int) -> str | None:
-    """Judge by names, then by gaps. Tables tend to end in their target, which counts too."""
+    """Judge by names, then by missing values. Tables also tend to end in their target."""
     candidates = [each for each in reversed(features) if _can_be_learnt(each, rows)]
 
     def promise(feature: Mapping[str, Any]) -> tuple[int, bool]:

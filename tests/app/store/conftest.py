@@ -105,7 +105,7 @@ def bucket(seaweed):
     return {"store": f"s3://models/{secrets.token_hex(4)}", "env": seaweed[1], "api_key": "key"}
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.slow)])
 def shared(request, tmp_path):
     """Options for `start` that name a new store, of each kind in turn."""
     return request.getfixturevalue("bucket") if request.param == "bucket" else {"store": tmp_path}
