@@ -1,23 +1,27 @@
 """A multilayer perceptron for tables, in NumPy alone. Values go in and frozen values come out."""
 
 from core.classify import train
-from core.config import PRESETS, Activation, Config, Init, Loss, Optimizer, Preset, config_for
+from core.config import PRESETS, Activation, ChosenLoss, Config, Init, Optimizer, Preset, config_for
 from core.evaluation.metrics import decide, measure
 from core.evaluation.report import Report
+from core.features.series import SeriesSpec
 from core.fit import Selection, fit
+from core.forecast import fit_forecaster
 from core.model import Model, Prediction, cost, intervals, predict, quantiles
 from core.notices import FitError, Notice
 from core.serialize import from_arrays, to_arrays
 from core.table import Column, Table, Target, join
+from core.training.trainer import Budget
 
 __all__ = [
     "PRESETS",
     "Activation",
+    "Budget",
+    "ChosenLoss",
     "Column",
     "Config",
     "FitError",
     "Init",
-    "Loss",
     "Model",
     "Notice",
     "Optimizer",
@@ -25,12 +29,14 @@ __all__ = [
     "Preset",
     "Report",
     "Selection",
+    "SeriesSpec",
     "Table",
     "Target",
     "config_for",
     "cost",
     "decide",
     "fit",
+    "fit_forecaster",
     "from_arrays",
     "intervals",
     "join",

@@ -10,7 +10,8 @@ from core.notices import FitError
 
 Preset = Literal["fast", "balanced", "best", "textbook"]
 Activation = Literal["relu", "sigmoid", "tanh"]
-Loss = Literal["cross_entropy", "squared_error", "poisson", "tweedie"]
+ChosenLoss = Literal["cross_entropy", "squared_error", "poisson", "tweedie"]  # by a caller
+Loss = ChosenLoss | Literal["quantile"]
 Optimizer = Literal["sgd", "adam", "muon"]
 Init = Literal["he", "xavier"]
 
@@ -123,6 +124,17 @@ def adapt(config: Config, rows: int, classes: int, exposure: bool = False) -> Co
     if config.min_steps:
         config = _sized(config, rows, classes)
     return _suggest(config, learning_rate=_safe_rate(config, rows, classes))
+
+
+def for_forecasting(config: Config, windows: int) -> Config:
+    """Lag features are nearly forecasts already, so a small network needs few passes over them."""
+    config = replace(config, loss="quantile", bins=0, folds=max(config.members, 5), checkpoints=6)
+    return _suggest(
+        config,
+        hidden=tuple(2 * width // 3 for width in config.hidden),
+        epochs=max(config.epochs // 4, 3),
+        batch_size=min(512, max(32, windows // 40)),
+    )
 
 
 def batch_rows(config: Config, rows: int) -> int:

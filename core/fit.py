@@ -2,8 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from math import inf
-from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +18,7 @@ from core.model import Model, predict
 from core.profile import fit_profile, fit_row_filter
 from core.table import Table, Target
 from core.training.ensemble import OnProgress
-from core.training.trainer import Budget, Trainer, plan_for
+from core.training.trainer import UNLIMITED, Budget, Trainer, plan_for
 
 EVALUATION_EFFORT = 0.25  # of the backtest and the cold-start model, if the final training's is 1
 
@@ -41,10 +39,7 @@ def fit(
     config: Config,
     *,
     seed: int = 0,
-    time_limit: float | None = None,
-    threads: int = 1,
-    max_parameters: float = inf,
-    max_work: float = inf,
+    budget: Budget = UNLIMITED,
     on_progress: OnProgress | None = None,
     selection: Selection = NO_SELECTION,
     whole: Table | None = None,
@@ -53,11 +48,10 @@ def fit(
     """Train a model, or raise FitError.
 
     `on_progress` gets the share done and the loss curve so far, and stops the fit by raising.
-    `threads` never changes the model, and neither does a `time_limit` that is not reached.
+    The budget's threads never change the model, and neither does a deadline that is not reached.
     `whole` is a sample of all rows, if some had no label. `since` is the last time that the live
     model was trained on, to compare the two on what followed.
     """
-    deadline = monotonic() + (inf if time_limit is None else 0.9 * time_limit)
     table = replace(table, texts=Corpus(table.texts, len(table.values)))
     helpful = helpful_texts(table, target, config, selection.candidates, seed)
     helpful_names = [table.columns[j].name for j in sorted(helpful)]
@@ -75,7 +69,7 @@ def fit(
     times, ids = (target.times, target.ids) if holds_out else (None, None)
 
     plans, effort = plans_to_try(plan), EVALUATION_EFFORT / (2 if times and ids else 1)
-    trainer = Trainer(config, Budget(deadline, threads, max_parameters, max_work), on_progress, 1)
+    trainer = Trainer(config, budget, on_progress, 1)
     trainer.planned += effort * (bool(ids) + bool(times) * len(plans))
     trainer.planned += trainer.effort_of(1) if times and since is not None else 0
     rng = np.random.default_rng(seed)

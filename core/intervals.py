@@ -1,10 +1,13 @@
 """Prediction intervals, from the quantiles of out-of-fold residuals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Annotated, Any
 
 import numpy as np
 
+from core.losses import NORMAL_SCORES
 from core.table import Array, Indices, unit_of
 
 MAX_BANDS = 16
@@ -80,3 +83,19 @@ def _around(band: Indices, rows: int) -> slice:
     width = max(len(band), ROWS_FOR_SHAPE)
     start = max(min(band[len(band) // 2] - width // 2, rows - width), 0)
     return slice(start, start + width)
+
+
+def interpolate_quantiles(quantiles: Array, levels: Sequence[float]) -> Array:
+    """Map (rows, QUANTILE_LEVELS) to (rows, levels), linearly in the normal scores of levels."""
+    scores = np.array(
+        [NormalDist().inv_cdf(min(max(level, RAREST), 1 - RAREST)) for level in levels]
+    )
+    lower = (NORMAL_SCORES.searchsorted(scores) - 1).clip(0, len(NORMAL_SCORES) - 2)
+    way = (scores - NORMAL_SCORES[lower]) / np.diff(NORMAL_SCORES)[lower]
+    return np.asarray(quantiles[:, lower] + way * (quantiles[:, lower + 1] - quantiles[:, lower]))
+
+
+def widen(quantiles: Array, factor: float) -> Array:
+    """Scale (rows, QUANTILE_LEVELS) around their median."""
+    median = quantiles[:, len(NORMAL_SCORES) // 2, None]
+    return np.asarray(median + factor * (quantiles - median))

@@ -6,6 +6,7 @@ end, and rows on the last.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,11 @@ from core.config import Loss
 from core.network import sigmoid
 from core.notices import FitError
 from core.table import LARGEST, Array, Indices, unit_of
+
+QUANTILE_LEVELS = np.array(
+    [0.01, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99], np.float32
+)
+NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS.tolist()])
 
 
 class BaseObjective(ABC):
@@ -219,7 +225,47 @@ class Sigmoids(SquaredSigmoid, Softmax):
         return softmax(-softplus(-z)).T
 
 
-Objective = SquaredError | Poisson | Tweedie | Logistic | Softmax | OneSigmoid | Sigmoids
+@dataclass(frozen=True)
+class Pinball(BaseObjective):
+    """Quantile regression: one output for the mean, then one for each of `QUANTILE_LEVELS`.
+
+    The target comes already centred and scaled.
+    """
+
+    loss: ClassVar[Loss] = "quantile"
+    outputs = 1 + len(QUANTILE_LEVELS)
+    MEAN_WEIGHT = 0.3  # of the squared error, whose outliers would drown the quantiles' gradient
+
+    def levels(self, values: Array | Indices) -> Array:
+        return super().levels(values.clip(-5, 5))
+
+    def output(self, z: Array) -> Array:
+        return z
+
+    def link(self, y: Array) -> Array:
+        return np.asarray(y + np.r_[0, NORMAL_SCORES][:, None] * 0.7)
+
+    def losses(self, z: Array, t: Array) -> Array:
+        squared = self.MEAN_WEIGHT * np.square(z[..., 0, :] - t[..., 0, :]) / 2
+        return np.asarray(self.errors(z, t) * len(QUANTILE_LEVELS) + squared)
+
+    def errors(self, z: Array, t: Array) -> Array:
+        """Return the mean pinball loss."""
+        excess = z[..., 1:, :] - t
+        return np.asarray((excess * ((excess > 0) - QUANTILE_LEVELS[:, None])).mean(axis=-2))
+
+    def delta(self, z: Array, t: Array) -> Array:
+        delta = z - t
+        delta[..., 0, :] *= self.MEAN_WEIGHT
+        delta[..., 1:, :] = (delta[..., 1:, :] > 0) - QUANTILE_LEVELS[:, None]
+        return delta
+
+    def predict(self, z: Array) -> Array:
+        """Return (rows, outputs), with quantiles sorted so that they never cross."""
+        return np.vstack([z[:1], np.sort(z[1:], axis=0)]).T
+
+
+Objective = SquaredError | Poisson | Tweedie | Logistic | Softmax | OneSigmoid | Sigmoids | Pinball
 
 
 def for_classes(loss: Loss, classes: int) -> Objective:

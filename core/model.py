@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from core.config import Activation
 from core.features.encoding import Encoding, encode, standardise, within_range
+from core.features.history import History
 from core.features.lookups import for_texts
-from core.intervals import Residuals
+from core.intervals import Residuals, interpolate_quantiles, widen
 from core.losses import Objective
 from core.network import Network, outputs
 from core.profile import Profile, RowFilter
@@ -58,6 +59,7 @@ class Model:
     cold_start: ColdStart | None = None
     profile: Profile | None = None  # of the training table; files of format 1 have none
     row_filter: RowFilter | None = None  # its training rows, for a fair comparison with the next
+    history: History | None = None  # of a forecaster
 
 
 class Prediction(NamedTuple):
@@ -97,12 +99,31 @@ def by_id(
 @np.errstate(over="ignore", invalid="ignore")
 def _predict(model: Model, table: Table) -> Prediction:
     cells = table.values
-    z = np.fmin(np.fmax(sums(model, table), -LARGEST_SUM), LARGEST_SUM)  # never NaN
-    predictions = to_predictions(model, z, cells)
+    if model.history:
+        predictions = np.ascontiguousarray(_forecast(model, model.history, table, ())[:, 0])
+    else:
+        z = np.fmin(np.fmax(sums(model, table), -LARGEST_SUM), LARGEST_SUM)  # never NaN
+        predictions = to_predictions(model, z, cells)
     outside = np.ascontiguousarray((cells < model.low) | (cells > model.high))
     if model.objective.classes:
         return Prediction(predictions.argmax(axis=1), predictions, outside)
     return Prediction(predictions, None, outside)
+
+
+def _forecast(model: Model, history: History, table: Table, levels: Sequence[float]) -> Array:
+    """Return, for each row, the mean and then the quantiles at these levels."""
+    index = history.index(table.values)
+    scaled = model.objective.predict(sums(model, table))
+    quantiles = interpolate_quantiles(widen(scaled[:, 1:], history.spread), levels)
+    scaled = np.hstack([scaled[:, :1], quantiles])
+    forecast = history.centre[index][:, None] + history.scale[index][:, None] * scaled
+    return np.asarray(forecast.clip(history.floor, LARGEST))
+
+
+def baseline_forecast(history: History, table: Table) -> tuple[Array, Array]:
+    """Return each row's seasonal naive forecast, and that forecast's usual error for its series."""
+    index = history.index(table.values)
+    return history.naive[index], history.naive_error[index[0]]
 
 
 def to_predictions(model: Model, z: Array, cells: Array) -> Array:
@@ -160,6 +181,8 @@ def sums(model: Model, table: Table) -> Array:
 
 def _chunk_sums(model: Model, cells: Array, texts: Sequence[str]) -> Array:
     e = model.encoding
+    if model.history:
+        cells = model.history.inputs(cells, model.history.index(cells))
     numbers = standardise(e, cells)
     inside = within_range(e, numbers)
     z: Array = np.add.reduce(
@@ -175,6 +198,8 @@ def _chunk_sums(model: Model, cells: Array, texts: Sequence[str]) -> Array:
 @np.errstate(over="ignore")
 def quantiles(model: Model, table: Table, predictions: Array, shares: Sequence[float]) -> Array:
     """Return the predicted quantiles at these levels, as (rows, levels)."""
+    if model.history:
+        return _forecast(model, model.history, table, shares)[:, 1:]
 
     def of(own: Model, part: Table, rows: Mask | slice) -> list[Array]:
         if own.residuals is None:

@@ -18,7 +18,9 @@ from numpy.typing import NDArray
 
 from core import losses
 from core.features.encoding import Encoding
+from core.features.history import History
 from core.features.lookups import Lookup
+from core.features.steps import Step
 from core.features.text import Tokeniser
 from core.intervals import Residuals
 from core.model import LARGEST_SUM, ColdStart, FutureResiduals, Model, intervals, predict, sums
@@ -28,6 +30,7 @@ from core.table import Array, Column, Indices, Kind, Table
 
 Arrays = Mapping[str, NDArray[Any]]
 
+MAY_BE_MISSING = ("history.keys", ".constants", ".recent", ".backtest")
 SCALARS = {bool: "b", int: "i", float: "f", str: "U"}  # with NumPy's letter for each
 
 
@@ -43,7 +46,7 @@ def _part(name: str, same: str = "", **renamed: str) -> Part:
 PARTS: Mapping[type, Part] = {
     Model: _part(
         "Model",
-        "columns encoding network activation objective low high trend exposure profile",
+        "columns encoding network activation objective low high trend exposure profile history",
         residuals="errors",
         future="horizon",
         cold_start="newcomers",
@@ -68,6 +71,13 @@ PARTS: Mapping[type, Part] = {
     losses.Softmax: _part("Softmax", "classes"),
     losses.OneSigmoid: _part("OneSigmoid"),
     losses.Sigmoids: _part("Sigmoids", "classes"),
+    losses.Pinball: _part("Pinball"),
+    History: _part(
+        "History",
+        "step last_time time key_columns known_columns keys hashes constants usual_known centre "
+        "scale features naive naive_error recent backtest floor spread",
+    ),
+    Step: _part("Step", "length offset slack months first_month weekmask is_date"),
     Residuals: _part("Errors", "unit levels shares quantiles"),
     FutureResiduals: _part("Horizon", "column last", residuals="errors"),
     ColdStart: _part("Newcomers", "column known model"),
@@ -110,6 +120,9 @@ def _smoke_test(model: Model, table: Table) -> Array:
     z = sums(model, table)
     if model.residuals:
         intervals(model, table, predict(model, table).scores, 0.5)
+    if model.history:
+        future = model.history.rows(model.columns, np.array([0, -1]))
+        intervals(model, future, predict(model, future).scores, 0.5)
     if model.cold_start:
         model.cold_start.is_unseen(table)
         z = np.hstack([z, _smoke_test(model.cold_start.model, table)])
@@ -148,8 +161,9 @@ def _read(arrays: Arrays, name: str, hint: Any, sizes: dict[str, int] | None = N
             _require(size == wanted, name, "has the wrong shape")
         return _read(arrays, name, kind)
     if hint in (Array, Indices):
-        _require(array.dtype.char in ("ilIL" if hint == Indices else "fd"), name, "has a bad type")
+        _require(array.dtype.char in ("ilIL" if hint == Indices else "efd"), name, "has a bad type")
         sound = array >= 0 if hint == Indices else np.isfinite(array)
+        sound |= name.endswith(MAY_BE_MISSING) and np.isnan(array)
         # A missing indicator compares with infinity.
         _require((sound | (name.endswith("flag_value") & (array > 0))).all(), name, "is unsound")
         return array

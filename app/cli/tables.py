@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 from app.cli import jobs, terminal
 from app.cli.arguments import DRIFTED, AsJson, Model, Table, Url
@@ -45,7 +45,9 @@ def train(
 def predict(
     context: Context,
     model: Model,
-    file: Table,
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="The rows; a forecaster needs none.")
+    ] = None,
     output: Annotated[
         Path,
         Option("--output", "-o", metavar="FILE", help="Write a .csv, .xlsx or .json file."),
@@ -54,14 +56,14 @@ def predict(
     url: Url = None,
 ) -> None:
     """Write a table's predictions as CSV."""
-    if output.is_file() and file.is_file() and output.samefile(file):
+    if file and output.is_file() and file.is_file() and output.samefile(file):
         raise typer.BadParameter("it would replace the table itself.", param_hint="--output")
     if output.suffix.lower() in NOT_WRITTEN:
         raise typer.BadParameter("name a .csv, .xlsx or .json file.", param_hint="--output")
     format = "json" if as_json else FORMATS.get(output.suffix.lower(), "csv")
     with (
         terminal.connected(url) as client,
-        client.predict_file(model, source(file), format, **context.obj) as pieces,
+        client.predict_file(model, file and source(file), format, **context.obj) as pieces,
     ):
         terminal.save(pieces, output)
 

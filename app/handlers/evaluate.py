@@ -7,6 +7,7 @@ import numpy as np
 import core
 from app import tables
 from app.errors import BadInput
+from app.handlers.forecast import check_forecast_rows
 from app.handlers.options import EvaluateOptions, PredictOptions
 from app.handlers.outputs import Output, Predictions, fields_for
 from app.handlers.payload import Payload
@@ -50,6 +51,7 @@ class Evaluate(Handler[Labelled]):
         table, target, warnings = tables.read_for_evaluation(
             schema, sheet, payload.labels(), self.options.target, self.options.bad_cells
         )
+        check_forecast_rows(self.trained, sheet, table)
         return Labelled(sheet, table, warnings, target)
 
     def reply(self, rows: Labelled, predictions: Predictions) -> Reply:

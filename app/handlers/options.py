@@ -72,7 +72,7 @@ class NetworkOptions(Strict):
 
     hidden: list[Width] | None = Field(None, max_length=32, description="Hidden layers' widths.")
     activation: core.Activation | None = None
-    loss: core.Loss | None = None
+    loss: core.ChosenLoss | None = None
     optimizer: core.Optimizer | None = None
     learning_rate: float | None = Field(None, gt=0, le=1e12)
     momentum: float | None = Field(None, ge=0, lt=1)
@@ -131,7 +131,7 @@ class PredictOptions(TableOptions, ModelVersion):
     bad_cells: OnBadCells = "refuse"
     explain: bool = Field(False, description="Adds each column's contribution to each answer.")
     keep: Names | None = Field(
-        None, description="Input columns to repeat in a CSV or Excel reply; `*` for all."
+        None, description="Input columns to repeat in the reply; `*` for all."
     )
     column_names: bool = Field(
         False, description="Adds to a JSON reply the names that its values have in CSV."
@@ -181,6 +181,22 @@ class TrainOptions(TableOptions):
         description="The column of dates or numbers that orders the rows; `false` for none. "
         "Left out, one of the date columns is chosen.",
     )
+    horizon: int | None = Field(
+        None, ge=1, le=10_000, description="How many steps ahead to forecast. Makes a forecaster."
+    )
+    series: Names | None = Field(
+        None, description="The columns that together name a series. Left out, they are found."
+    )
+    known: Names | None = Field(None, description="Columns whose future values callers will send.")
+    step: str | None = Field(
+        None,
+        max_length=20,
+        description="hour, day, week, month, quarter, year, or a length such as 15min. Rows "
+        "within one step are summed. Left out, it is found.",
+    )
+    absent: Literal["zero", "missing"] | None = Field(
+        None, description="What a step with no row means. Left out, the values decide."
+    )
     time_limit: float | None = Field(None, gt=0, description="Seconds to fit the training into.")
     note: str | None = Field(
         None,
@@ -194,7 +210,11 @@ class TrainOptions(TableOptions):
     @model_validator(mode="after")
     def _amounts_are_no_classes(self) -> Self:
         """Counts of claims are so few and so whole that they would pass for classes."""
-        if self.exposure or (self.network and self.network.loss in ("poisson", "tweedie")):
+        if (
+            self.exposure
+            or self.horizon
+            or (self.network and self.network.loss in ("poisson", "tweedie"))
+        ):
             self.task = self.task or "regression"
         return self
 

@@ -43,6 +43,10 @@ class Payload:
         declared = self.media_type.endswith(("/json", "+json"))
         return self.filename is None and (declared or self.media_type in UNDECLARED)
 
+    @property
+    def has_rows(self) -> bool:
+        return "X" in self.fields if self.is_json else self.body != b""
+
     def read(self) -> bytes:
         if isinstance(self.body, bytes):
             return self.body
@@ -126,7 +130,7 @@ class Payload:
         advice = ""
         if self.media_type in UNDECLARED:
             advice = " To send a file, use `--data-binary @FILE -H 'Content-Type: text/csv'`."
-        data = self.read()
+        data = self.read() or b"{}"
         if self.charset not in (None, "utf-8") or data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             data = tables.to_utf8(data, self.charset)
         document = parse_json(data, advice)

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field
@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 import core
 from app import tables
 from app.errors import BadInput
+from app.handlers.forecast import check_forecast_rows, whole_horizon
 from app.handlers.options import PredictOptions, ReportOptions
 from app.handlers.outputs import (
     Output,
@@ -35,9 +36,11 @@ from app.handlers.warnings import PUBLIC_WARNINGS, notices_of, refuse_if_persona
 from app.limits import Limits
 from app.store.description import Warnings
 from app.store.modelfile import Loaded, Trained
+from app.tables.column import BadCells
 from app.tables.formats.write_csv import Style, kept_columns, write_csv
 from app.tables.formats.write_excel import check_excel_reply, write_excel
 from core import Notice
+from core.features.history import History
 
 FIXED_COLUMNS = 50  # a prediction costs about as much as so many columns more than it has
 MAX_HEADER_LENGTH = 3000  # proxies refuse a reply whose headers pass 4 kB
@@ -50,6 +53,7 @@ class Rows:
     sheet: tables.Sheet
     table: core.Table
     warnings: list[Notice]
+    keep: Sequence[str] = field(default=(), kw_only=True)  # the columns that the reply repeats
 
     @property
     def height(self) -> int:
@@ -120,9 +124,8 @@ class Predict(Handler[Rows]):
     def __init__(
         self, loaded: Loaded, options: PredictOptions, media_type: str, is_public: bool
     ) -> None:
-        if (options.keep or options.spreadsheet) and media_type == JSON:
-            option = "keep" if options.keep else "spreadsheet"
-            detail = f"`{option}` is for replies that are files: send `Accept: text/csv`."
+        if options.spreadsheet and media_type == JSON:
+            detail = "`spreadsheet` is for replies that are files: send `Accept: text/csv`."
             raise BadInput("invalid_option", detail)
         self.options, self.media_type = options, media_type
         fields = fields_for(loaded.trained, options)
@@ -133,13 +136,26 @@ class Predict(Handler[Rows]):
         self.names = [name for output in self.outputs for name in output.columns]
 
     def read(self, payload: Payload, limits: Limits) -> Rows:
-        schema = self.trained.schema
-        sheet = payload.sheet(self.options, schema.names, limits, schema, bool(self.options.keep))
+        if (history := self.trained.model.history) and not payload.has_rows:
+            rows = self._whole_horizon(history, limits)
+        else:
+            schema, keep = self.trained.schema, self.options.keep or ()
+            sheet = payload.sheet(self.options, schema.names, limits, schema, bool(keep))
+            rows = read_rows(self.trained, sheet, self.options.bad_cells)
+            rows.keep = keep
         if self.options.explain:
-            _check_explainable(sheet, self.trained, limits)
+            _check_explainable(rows.sheet, self.trained, limits)
         if self.media_type == XLSX:
-            check_excel_reply(sheet, self.options.keep or (), len(self.names), limits)
-        return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
+            check_excel_reply(rows.sheet, rows.keep, len(self.names), limits)
+        return rows
+
+    def _whole_horizon(self, history: History, limits: Limits) -> Rows:
+        sheet, table = whole_horizon(self.trained, history, limits)
+        warnings = [
+            Notice("known_missing", f"With no rows, {name!r} is taken to be as usual.", name)
+            for name in map(self.trained.schema.names.__getitem__, history.known_columns)
+        ]
+        return Rows(sheet, table, warnings, keep=sheet.header)
 
     def reply(self, rows: Rows, predictions: Predictions) -> Reply:
         sheet, warnings = rows.sheet, warnings_of(self.trained, rows, predictions)
@@ -147,8 +163,12 @@ class Predict(Handler[Rows]):
             document = self.fields | {"warnings": self.visible(warnings)}
             if sheet.origin.skipped:
                 document["rows"] = sheet.lines
+            if rows.keep:
+                document["kept"] = {
+                    c.name: c.as_sent() for c in kept_columns(sheet, rows.keep, None)
+                }
             return Reply(predictions_as_json(document, predictions), JSON, None, warnings)
-        kept = kept_columns(sheet, self.options.keep or (), self.names)
+        kept = kept_columns(sheet, rows.keep, self.names)
         chunks = ([chunk[output] for output in self.outputs] for chunk in predictions.chunks)
         if self.media_type == XLSX:
             body = write_excel(sheet, kept, self.names, chunks, self.trained.schema)
@@ -177,7 +197,13 @@ class ReportHandler(Handler[Rows]):
     def read(self, payload: Payload, limits: Limits) -> Rows:
         schema = self.trained.schema
         sheet = payload.sheet(self.options, schema.names, limits, schema)
-        return Rows(sheet, *tables.read_for_prediction(schema, sheet, self.options.bad_cells))
+        return read_rows(self.trained, sheet, self.options.bad_cells)
+
+
+def read_rows(trained: Trained, sheet: tables.Sheet, bad_cells: BadCells = "refuse") -> Rows:
+    table, warnings = tables.read_for_prediction(trained.schema, sheet, bad_cells)
+    check_forecast_rows(trained, sheet, table)
+    return Rows(sheet, table, warnings)
 
 
 def warnings_of(trained: Trained, rows: Rows, predictions: Predictions) -> list[Notice]:

@@ -11,6 +11,7 @@ import orjson
 import core
 from app import tables
 from app.errors import BadInput
+from app.handlers.forecast import check_forecast_rows
 from app.handlers.options import PreviewOptions, TrainOptions
 from app.handlers.outputs import NUMBER_BYTES, outputs_in, plain_fields, predict_in_chunks
 from app.handlers.payload import Payload
@@ -20,8 +21,12 @@ from app.limits import Limits
 from app.store import modelfile
 from app.store.description import Curve, Description, now, with_labels
 from app.store.modelfile import Trained
+from app.tables.cells.spelling import fold
 from app.tables.training.selection import as_selected, text_selection
 from core.evaluation.compare import Evidence
+
+FORECAST_OPTIONS = {"series", "known", "step", "absent"}
+NOT_FOR_FORECASTS = ("weight", "class_weight", "exposure", "group")
 
 OnProgress = Callable[[float, Curve], None]
 
@@ -49,8 +54,8 @@ class LiveVersion(NamedTuple):
 
     @classmethod
     def of(cls, trained: Trained) -> LiveVersion:
-        rows = trained.model.row_filter
-        return cls(trained.schema, trained.description, rows.last_time if rows else None)
+        dated = trained.model.history or trained.model.row_filter
+        return cls(trained.schema, trained.description, dated.last_time if dated else None)
 
 
 def train(
@@ -61,6 +66,7 @@ def train(
     threads: int,
     on_progress: OnProgress,
 ) -> TrainingResult:
+    options = _checked(_inherited(options, live.description) if live else options)
     started, config = time.monotonic(), _config(options)
     on_progress(0, [])
     dataset, sent_columns = _read(payload, options, live, limits)
@@ -68,23 +74,8 @@ def train(
     selection = text_selection(dataset.schema, config, options.types or (), binding)
     test = _test_sheet(payload, dataset.schema, sent_columns, selection, limits)
     payload.close()
-    try:
-        model, report = core.fit(
-            dataset.table,
-            dataset.target,
-            config,
-            seed=options.seed,
-            time_limit=options.time_limit,
-            threads=threads,
-            max_parameters=limits.max_parameters,
-            max_work=limits.max_work,
-            on_progress=on_progress,
-            selection=selection,
-            whole=dataset.whole,
-            since=live.last_time if live else None,
-        )
-    except core.FitError as error:
-        raise BadInput(error.code, error.message) from None
+    since = live.last_time if live else None
+    model, report = _fit(dataset, options, selection, since, limits, threads, on_progress)
     schema, warnings = as_selected(dataset.schema, config, model, report)
     dataset = replace(dataset, schema=schema, warnings=dataset.warnings + warnings)
     description = _describe(dataset, model, report, options, time.monotonic() - started)
@@ -93,6 +84,8 @@ def train(
     if test is None:
         return TrainingResult(file, report.evidence, description, {}, [])
     rows, plain = _test_rows(test, schema, sent_columns), plain_fields(trained)
+    with _blaming_test_rows():
+        check_forecast_rows(trained, rows.sheet, rows.table)
     predictions = predict_in_chunks(model, outputs_in(plain), rows.table)
     outputs = {key: b"".join(json_in_parts(each, predictions.parts)) for key, each in plain.items()}
     return TrainingResult(
@@ -103,6 +96,59 @@ def train(
 def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
     options = payload.options(PreviewOptions)
     return tables.read_for_preview(_sheet(payload, options, limits), options, limits)
+
+
+def _inherited(options: TrainOptions, live: Description) -> TrainOptions:
+    """A retraining for the same target keeps the live version's choices where it makes none."""
+    if options.target and live.target and fold(options.target) != fold(live.target):
+        return options
+    kept: dict[str, Any] = {}
+    if forecast := live.forecast:
+        kept = forecast.model_dump(include={"horizon", "time", "series", "known", "absent"})
+        kept |= {"step": forecast.step if forecast.summed else None, "task": "regression"}
+    return options.model_copy(
+        update={name: value for name, value in kept.items() if getattr(options, name) is None}
+    )
+
+
+def _checked(options: TrainOptions) -> TrainOptions:
+    given = {name for name, value in options if value is not None}
+    if not options.horizon and (stray := sorted(given & FORECAST_OPTIONS)):
+        raise BadInput("conflicting_options", f"`{stray[0]}` is for a forecast. Give a `horizon`.")
+    conflicts = {f"`{name}`": name in given for name in NOT_FOR_FORECASTS} | {
+        "classes": options.task == "classification",
+        "a chosen loss": bool(options.network and options.network.loss),
+        "the preset textbook": options.preset == "textbook",
+    }
+    if options.horizon and (conflict := next(filter(conflicts.get, conflicts), None)):
+        raise BadInput("conflicting_options", f"A forecast cannot be combined with {conflict}.")
+    return options
+
+
+def _fit(
+    dataset: tables.Dataset,
+    options: TrainOptions,
+    selection: core.Selection,
+    since: float | None,
+    limits: Limits,
+    threads: int,
+    on_progress: OnProgress,
+) -> tuple[core.Model, core.Report]:
+    budget = core.Budget.of(options.time_limit, threads, limits.max_parameters, limits.max_work)
+    data, config = (dataset.table, dataset.target), _config(options)
+    shared: Any = {
+        "seed": options.seed,
+        "budget": budget,
+        "on_progress": on_progress,
+        "since": since,
+    }
+    try:
+        if dataset.shape:
+            spec = dataset.shape.spec(dataset.schema)
+            return core.fit_forecaster(*data, spec, config, max_cells=limits.max_cells, **shared)
+        return core.fit(*data, config, selection=selection, whole=dataset.whole, **shared)
+    except core.FitError as error:
+        raise BadInput(error.code, error.message) from None
 
 
 def _read(
@@ -182,11 +228,12 @@ def _describe(
     seconds: float,
 ) -> Description:
     schema = dataset.schema
-    importance = iter(result.importance)
-    features = schema.features()
+    forecast = dataset.shape.forecast if dataset.shape else None
+    names = [*schema.names, *(forecast.static if forecast else ())]
+    importance, features = dict(zip(names, result.importance, strict=True)), schema.features()
     for feature in features:
-        if feature["type"] != "ignored":
-            feature["importance"] = next(importance)
+        if feature["name"] in importance:
+            feature["importance"] = importance[feature["name"]]
     classes = schema.classes
     positive = classes[dataset.target.positive] if classes and len(classes) == 2 else None
     looked_up = sorted({lookup.column for lookup in model.encoding.lookups})
@@ -200,7 +247,8 @@ def _describe(
         "rows": len(dataset.table.values),
         "features": features,
         "link": None if classes else model.objective.link_name,
-        "floor": 0 if model.objective.floor == 0 else None,
+        "floor": 0 if (model.history or model.objective).floor == 0 else None,
+        "forecast": forecast,
         "codes": [schema.names[at] for at in looked_up if schema.used[at].kind == "number"],
         "preset": options.preset,
         "note": options.note,

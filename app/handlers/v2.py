@@ -12,7 +12,7 @@ from app import tables
 from app.errors import BadInput
 from app.handlers.outputs import Predictions, outputs_in, plain_fields
 from app.handlers.payload import Payload
-from app.handlers.predict import Handler, Rows, warnings_of
+from app.handlers.predict import Handler, Rows, read_rows, warnings_of
 from app.handlers.replies import BINARY, Reply, gathered, json_in_parts, to_json
 from app.handlers.tensors import (
     DTYPES,
@@ -69,7 +69,8 @@ class Infer(Handler[Tensors]):
                 raise BadInput("unknown_output", f"This model's outputs are {offered}.")
             if output.parameters.classification and not self.trained.schema.classes:
                 raise BadInput("invalid_option", "`class_count` is for a model that has classes.")
-        return Tensors(sheet, *tables.read_for_prediction(self.trained.schema, sheet), request)
+        rows = read_rows(self.trained, sheet)
+        return Tensors(sheet, rows.table, rows.warnings, request)
 
     def reply(self, rows: Tensors, predictions: Predictions) -> Reply:
         request, tensors, blobs = rows.request, [], []

@@ -12,7 +12,7 @@ from app.store.modelfile import Trained
 from core import Notice
 from core.drift import too_many_missing
 from core.features.lookups import find
-from core.table import Table
+from core.table import MAX_ONE_HOT_CATEGORIES, Table
 
 MAX_OF_A_KIND = 10
 
@@ -20,7 +20,7 @@ FEW_ROWS = 10  # for a value; with fewer, its prediction tells of single people
 # The warnings that depend on the request alone. Any other, or a future one, is kept back.
 PUBLIC_WARNINGS = frozenset(
     {"bad_cells", "blank_row", "repeated_header", "no_header", "matched_by_position"}
-    | {"units_row", "totals_row", "ambiguous_date", "ambiguous_number"}
+    | {"units_row", "totals_row", "ambiguous_date", "ambiguous_number", "known_missing"}
 )
 
 
@@ -86,6 +86,8 @@ def refuse_if_personal(trained: Trained) -> None:
 
 def _identifying_columns(trained: Trained) -> Iterator[str]:
     model, schema, rows = trained.model, trained.schema, trained.description.rows
+    if model.history and len(model.history.keys) > MAX_ONE_HOT_CATEGORIES:
+        yield schema.names[model.history.key_columns[0]]
     if model.cold_start:
         yield schema.names[model.cold_start.column]
     for feature in schema.used:

@@ -17,6 +17,8 @@ def export(
     model: core.Model, features: Sequence[Feature], classes: Sequence[Label] | None
 ) -> bytes:
     """`features` describe the model's columns."""
+    if model.history:
+        raise BadInput("no_onnx_forecast", "ONNX export does not cover forecasters.")
     for feature in features:
         if feature.kind == "text":
             raise BadInput(

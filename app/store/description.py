@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypedDict, cast
 from pydantic import BaseModel, ConfigDict, Field, WrapSerializer
 
 from app.tables.schema import Label, Task
+from app.tables.training.series import Forecast
 from core import Notice
 from core.evaluation.holdout import Split
 from core.table import Kind
@@ -50,8 +51,21 @@ class Scores(TypedDict, total=False):
     rmse: Score
     mae: Score
     r2: Score
+    mase: Annotated[Score, Field(description="Of a forecast: the mean absolute scaled error.")]
     skill: Annotated[float, Field(description="The share of the baseline's loss that is saved.")]
     skill_error: Annotated[float, Field(description="The standard error of `skill`.")]
+
+
+class StepErrors(TypedDict):
+    mae: float
+    mase: Score
+
+
+class StepScores(StepErrors):
+    """A forecast's errors so many steps ahead."""
+
+    step: int
+    baseline: StepErrors
 
 
 class Metrics(Scores, total=False):
@@ -60,6 +74,7 @@ class Metrics(Scores, total=False):
     confusion_matrix: Annotated[list[list[int]], Field(description="Rows, by [actual][predicted].")]
     per_class: list[ClassScores]
     thresholds: list[Cut]
+    by_step: list[StepScores]
 
 
 def with_labels(
@@ -112,6 +127,7 @@ class Description(Summary):
     link: Literal["identity", "log"] | None = Field(None, description="Of a regression.")
     floor: float | None = Field(None, description="No answer or bound is below it.")
     codes: list[str] = Field([], description="The columns of numbers that were found to be codes.")
+    forecast: Forecast | None = Field(None, description="Of a forecaster.")
     seconds: float
     warnings: Warnings
 

@@ -18,7 +18,9 @@ from core.evaluation.compare import (
     Evidence,
     PairedScores,
     Recode,
+    compare_forecasts,
     disagreement,
+    lost_series,
     paired_scores,
 )
 
@@ -26,6 +28,8 @@ from core.evaluation.compare import (
 MAX_LOSS = 0.1
 MAX_DISAGREEMENT = 0.07
 SAMPLING = 10  # over the number of rows: what models of two small samples differ by
+MAX_FORECAST_DISAGREEMENT = 0.8  # times the live version's error in its backtest
+MAX_LOST_SERIES = 0.05
 NAMED_COLUMNS = 3
 
 
@@ -54,6 +58,8 @@ class GateResult(BaseModel):
 def promotion_gate(live: Trained, candidate: Candidate) -> GateResult:
     new, evidence = candidate.trained, candidate.evidence
     objection = compatibility.incompatibility(live.schema, new.schema) or _other_positive(live, new)
+    if not objection and (live.model.history or new.model.history):
+        return _forecast_gate(live, new, evidence)
     if objection or not evidence:
         return GateResult(held_back=objection or _less_skill(live.description, new.description))
     recode = partial(compatibility.recode_table, live.schema, new.schema)
@@ -67,6 +73,37 @@ def promotion_gate(live: Trained, candidate: Candidate) -> GateResult:
     if objection:
         objection += _drifted(live, recode(evidence.sample.table))
     return GateResult(comparison=result and _comparison(result), held_back=objection)
+
+
+def _forecast_gate(live: Trained, new: Trained, evidence: Evidence | None) -> GateResult:
+    """Both forecast from the live version's last step, so that newer history counts for neither."""
+    old, was, now = live.model.history, live.description.forecast, new.description.forecast
+    if not (old and was and now and new.model.history):
+        return GateResult(held_back="One of it and the live version is a forecaster, and one not.")
+    if (was.step, set(was.series)) != (now.step, set(now.series)) or now.horizon < was.horizon:
+        return GateResult(held_back="It has another `step` or `series`, or a shorter `horizon`.")
+    if new.model.history.last_time < old.last_time:
+        return GateResult(held_back=f"Its history ends earlier than the live one's, at {now.last}.")
+    to_old = partial(compatibility.recode_table, live.schema, new.schema)
+    to_new = partial(compatibility.recode_table, new.schema, live.schema)
+    if (lost := lost_series(live.model, new.model, to_new)) > MAX_LOST_SERIES:
+        return GateResult(held_back=f"It lacks {lost:.0%} of the live version's active series.")
+    found = compare_forecasts(live.model, new.model, evidence, to_old, to_new)
+    if found is None:
+        return GateResult()
+    comparison = None
+    if found.old and found.new:
+        comparison = Comparison.model_validate(
+            {"rows": found.rows, "live": found.old, "new": found.new}
+        )
+    usual = max(live.description.metrics.get("mase") or 0, 0.1)
+    if found.disagreement > MAX_FORECAST_DISAGREEMENT * usual:
+        objection = (
+            f"From the same last step, its forecast is far from the live version's: they differ by "
+            f"{found.disagreement / usual:.1f} times that one's usual error. Its past has changed."
+        )
+        return GateResult(comparison=comparison, held_back=objection)
+    return GateResult(comparison=comparison)
 
 
 def _other_positive(live: Trained, new: Trained) -> str | None:

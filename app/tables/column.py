@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells.amounts import Amount, amount
+from app.tables.cells.amounts import EXACT, Amount, amount
 from app.tables.cells.spelling import Cell, exact, fold, is_missing, key, quote, shape, text
 from app.tables.cells.times import Moment, moment
 from app.tables.schema import Feature, MissingValue
@@ -213,6 +213,14 @@ class RawColumn:
 
     def cell(self, index: int) -> Cell:
         return self.distinct.cells[int(self.distinct.codes[index])]
+
+    def as_sent(self) -> list[Cell]:
+        """Each row's cell. A whole number that was read as a float is whole again."""
+        cells = [
+            int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < EXACT else cell
+            for cell in self.distinct.cells
+        ]
+        return [cells[code] for code in self.distinct.codes.tolist()]
 
     def refuse(self, code: str, index: int, problem: str) -> BadInput:
         row = int(self.sheet.row_numbers()[index])

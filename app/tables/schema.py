@@ -43,6 +43,7 @@ class Feature:
     exposure: bool = False  # whether it multiplies the expected amount
     optional: bool = False  # an earlier version did without it, so rows may lack it
     deselected: bool = False  # it is ignored because feature selection dropped it
+    static: Kind | None = None  # its kind, if a forecaster stores it for each series
 
     def code_of(self, cell: Cell) -> float:
         """A category's code: by its spelling, or else loosely, if only one category is like it."""
@@ -103,6 +104,8 @@ class Feature:
 
     def describe(self) -> dict[str, Any]:
         about: dict[str, Any] = {"name": self.name, "type": self.kind}
+        if self.static:
+            return about | {"type": self.static, "static": True}
         if self.kind == "ignored":
             return about | {"reason": self.reason}
         if self.kind == "category":

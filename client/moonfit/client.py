@@ -14,7 +14,7 @@ from moonfit import tables
 from moonfit.cells import as_list, cell
 from moonfit.connection import JSON, Body, Call, Connection
 from moonfit.errors import warn
-from moonfit.frames import Frame, frame_of
+from moonfit.frames import Frame, frame_maker, frame_of
 from moonfit.jobs import Job
 from moonfit.replies import Drift, Evaluation, Reply, Report
 
@@ -82,16 +82,22 @@ class Client:
             job = Job(self._connection.json(call), self._connection)
         return job.wait(progress) if wait else job
 
-    def predict(self, model: str, rows: Any, **options: Any) -> Any:
-        """For a frame, a frame of its kind with a row for each of its own. Else, a `Reply`."""
+    def predict(self, model: str, rows: Any = None, **options: Any) -> Any:
+        """For a frame, a frame of its kind with a row for each of its own. Else, a `Reply`.
+
+        With no rows, a forecaster gives its whole horizon: as a frame, given pandas or Polars.
+        """
         options["model"] = model
         if frame := frame_of(rows):
             return self._predict_frame(frame, options)
+        if rows is None and (new_frame := frame_maker()):
+            reply = self._ask("/predict", None, options | {"column_names": True})
+            return new_frame(reply["kept"] | dict(_columns(reply, reply["column_names"])))
         return Reply(self._ask("/predict", rows, options))
 
     @contextmanager
     def predict_file(
-        self, model: str, rows: Any, format: str = "csv", **options: Any
+        self, model: str, rows: Any = None, format: str = "csv", **options: Any
     ) -> Iterator[Iterator[bytes]]:
         """The predictions as the pieces of a `csv`, `xlsx` or `json` file.
 
@@ -121,6 +127,10 @@ class Client:
     def effects(self, model: str, rows: Any, column: Any, **options: Any) -> Reply:
         """Partial dependence: the mean prediction for these rows, as one column varies."""
         return Reply(self._ask(_path(model, "/effects"), rows, options | {"column": column}))
+
+    def series(self, model: str, **options: Any) -> Reply:
+        """One series of a forecaster, by its `index`: recent history, backtest and forecast."""
+        return Reply(self._connection.json(Call("GET", _path(model, "/series"), options)))
 
     def columns(self, rows: Any, **options: Any) -> Reply:
         """A table as training would read it."""

@@ -2,7 +2,9 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from importlib.util import find_spec
 from typing import IO, Any
 
 from moonfit.cells import cells, is_a
@@ -123,3 +125,10 @@ def is_categorical(column: Any) -> bool:
         or is_a(kind, "polars", "Categorical", "Enum")
         or is_a(kind, "pyarrow", "DictionaryType")
     )
+
+
+def frame_maker() -> Callable[[Columns], Any] | None:
+    """`DataFrame` of a library that the program has imported, or else of one that it could."""
+    libraries = sorted(("pandas", "polars"), key=lambda name: name not in sys.modules)
+    name = next(filter(find_spec, libraries), None)
+    return import_module(name).DataFrame if name else None

@@ -47,6 +47,13 @@ class Report(_Summarised):
             f"Predicts {self['target'] or 'y'} ({self['task']}) "
             f"from {self['rows']:,} rows, in {self['seconds']:.1f} s"
         )
+        if forecast := self.get("forecast"):
+            by = f", by {', '.join(forecast['series'])}," * bool(forecast["series"])
+            yield (
+                f"Forecasts {forecast['count']:,} series{by} for {forecast['horizon']} steps "
+                f"({forecast['step']}) after {forecast['last']}; "
+                f"absent steps are {forecast['absent']}"
+            )
         if self.get("note"):
             yield f"Note: {self['note']}"
         yield from ("", *self._metrics(), "", *self._features())

@@ -40,7 +40,9 @@ def packed(rows: Any, options: Options) -> Iterator[tuple[Options, Body]]:
     """The options for the query, and a body with the rows and any `y` and `X_test`."""
     options = {key: value for key, value in options.items() if value is not None}
     fields: Options = {key: options.pop(key) for key in ("y", "X_test") if key in options}
-    if frame := frame_of(rows):
+    if rows is None:
+        yield options, Body(b"{}", JSON)
+    elif frame := frame_of(rows):
         yield _pack_frame(frame, options, fields)
     elif isinstance(rows, str | bytes | os.PathLike) or hasattr(rows, "read"):
         if fields:

@@ -8,9 +8,9 @@ import numpy as np
 
 from core.drift import spread_as_before
 from core.evaluation.holdout import HeldOut
-from core.evaluation.metrics import row_losses
+from core.evaluation.metrics import Metrics, mase, measure, row_losses
 from core.features.dates import DAY
-from core.model import Model, members, predict
+from core.model import Model, baseline_forecast, members, predict
 from core.table import UNSEEN, Array, Indices, Mask, Table, Target, unit_of
 
 SIGNIFICANT = 2.5  # standard errors
@@ -58,6 +58,13 @@ class Disagreement(NamedTuple):
 
     measured: float  # what the new model would lose, if the old one were right
     by_chance: float  # what two trainings on like data would show
+
+
+class ForecastComparison(NamedTuple):
+    rows: int
+    disagreement: float  # the mean absolute difference, scaled as MASE is
+    old: Metrics | None = None  # on the steps that have come in since, if any
+    new: Metrics | None = None
 
 
 def gather_evidence(
@@ -150,6 +157,49 @@ def disagreement(
         mixed = replace(sample.table, values=np.where(is_changed, cells, sample.table.values))
         found.append(on(sample, restored, mixed))
     return max(found, key=lambda each: each.measured - each.by_chance)
+
+
+def lost_series(old: Model, new: Model, to_new: Recode) -> float:
+    """Return the share of the old forecaster's series with recent values that the new one lacks."""
+    assert old.history
+    assert new.history
+    active = np.flatnonzero(
+        np.nan_to_num(old.history.recent[:, -old.history.horizon :]).any(axis=1)
+    )
+    rows = old.history.rows(old.columns, active).take(slice(None, None, old.history.horizon))
+    return float(np.sum(new.history.locate(to_new(rows).values).series < 0) / max(len(active), 1))
+
+
+def compare_forecasts(
+    old: Model, new: Model, evidence: Evidence | None, to_old: Recode, to_new: Recode
+) -> ForecastComparison | None:
+    """Compare two forecasts from the old model's last step. None if the new one has made none."""
+    assert old.history
+    assert new.history
+    history, actual = old.history, None
+    if new.history.last_time == history.last_time:
+        some = np.arange(len(history.keys))[:: len(history.keys) * history.horizon // MAX_ROWS + 1]
+        table = history.rows(old.columns, some)
+        table = table.take(new.history.locate(to_new(table).values).series >= 0)
+        after = predict(new, to_new(table)).scores
+    elif evidence and evidence.replayed and evidence.since == history.last_time:
+        series, ahead = history.locate(to_old(evidence.replayed.table).values)
+        rows = evidence.replayed.take((series >= 0) & (ahead <= history.horizon))
+        table, after, actual = to_old(rows.table), rows.predictions, rows.target
+    else:
+        return None
+    if not len(after):
+        return None
+    before, (_, scales) = predict(old, table).scores, baseline_forecast(history, table)
+    found = ForecastComparison(len(after), mase(after, before, scales) or 0)
+    if actual is None:
+        return found
+    old_scores, new_scores = (
+        {"measured_on": "validation", "mase": mase(each, actual.values, scales)}
+        | measure(each, actual)
+        for each in (before, after)
+    )
+    return found._replace(old=old_scores, new=new_scores)
 
 
 def _is_known(model: Model, table: Table) -> Mask:

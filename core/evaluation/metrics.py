@@ -121,3 +121,9 @@ def _thresholds(scores: Array, cases: Mask, shares: Array) -> list[Metrics]:
 
 def _finite(**metrics: Any) -> Metrics:
     return {name: float(value) if np.isfinite(value) else None for name, value in metrics.items()}
+
+
+def mase(predicted: Array, actual: Array | Indices, naive_errors: Array) -> float | None:
+    """The mean absolute scaled error. Series that never changed have no scale, and are left out."""
+    scaled = np.abs(predicted - actual)[naive_errors > 0] / naive_errors[naive_errors > 0]
+    return float(scaled.mean()) if len(scaled) else None

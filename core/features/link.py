@@ -5,7 +5,7 @@ import numpy as np
 from core.config import Config, Loss
 from core.features.encoding import Encoding
 from core.features.ridge import additive_basis, additive_residuals
-from core.losses import Objective, Poisson, SquaredError, Tweedie
+from core.losses import Objective, Pinball, Poisson, SquaredError, Tweedie
 from core.notices import FitError
 from core.table import LARGEST, Array, Target, unit_of
 
@@ -27,6 +27,8 @@ def choose_loss(config: Config, target: Target, cells: Array, encoding: Encoding
 
 
 def for_numbers(loss: Loss, target: Target, may_floor: bool) -> Objective:
+    if loss == "quantile":
+        return Pinball()
     lowest, unit = target.values.min(), float(unit_of(float(np.abs(target.values).max())))
     if loss == "cross_entropy":
         raise FitError("loss", "The loss cross_entropy needs classes: use squared_error.")

@@ -207,7 +207,7 @@ def _weights(target: Target) -> Array:
 def _linear_targets(objective: Objective, target: Target) -> Array:
     """Return what the target encoding fits. Of very many classes, that is a random projection."""
     most = min(max(2**22 // len(target.values), 4), 48)
-    if objective.outputs <= most:
+    if objective.classes <= max(most, 2):
         return objective.levels(target.values)
     projection = np.random.default_rng(0).standard_normal((most, objective.outputs), np.float32)
     t = projection[:, target.values.astype(int)]

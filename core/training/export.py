@@ -7,6 +7,7 @@ import numpy as np
 from core.features.encoding import encode, standardise, within_range
 from core.features.lookups import Lookup
 from core.features.pipeline import Features
+from core.losses import Poisson, SquaredError
 from core.model import Model
 from core.network import Network, fold_scales, outputs
 from core.table import LARGEST, Array, Column, Indices, Table
@@ -34,7 +35,7 @@ def export_model(
         config.activation,
         features.objective,
         *_far_bounds(features),
-        trend=None if features.objective.classes else _trend(data),
+        trend=_trend(data) if isinstance(features.objective, SquaredError | Poisson) else None,
     )
 
 

@@ -29,6 +29,21 @@ class Budget(NamedTuple):
     max_parameters: float = inf
     max_work: float = inf
 
+    @classmethod
+    def of(
+        cls,
+        time_limit: float | None = None,
+        threads: int = 1,
+        max_parameters: float = inf,
+        max_work: float = inf,
+    ) -> Budget:
+        """The time limit starts now, and leaves a tenth for what follows the last training."""
+        deadline = inf if time_limit is None else monotonic() + 0.9 * time_limit
+        return cls(deadline, threads, max_parameters, max_work)
+
+
+UNLIMITED = Budget()
+
 
 class FitResult(NamedTuple):
     model: Model
@@ -75,7 +90,7 @@ def train_model(
     z, rows = member_outputs(setup, parameters, own), np.concatenate(own)
     factor = inverse_temperature(data, rows, z) if validated and target.classes else 1.0
     model = replace(export_model(setup, table.columns, parameters, factor), exposure=exposure)
-    if validated and len(counted) >= MIN_ROWS_TO_PRUNE:
+    if validated and len(counted) >= MIN_ROWS_TO_PRUNE and config.loss != "quantile":
         error = objective.errors(factor * z, data.targets(rows)).mean()
         model = prune(model, table.take(data.sample(1024)), float(error))
     with np.errstate(over="ignore"):
@@ -199,9 +214,11 @@ def importance(setup: Setup, flat: Array, exposure: int | None) -> Array:
     rows = data.sample(min(512, layout.piece_rows(len(flat))))
     inputs = data.inputs(np.tile(rows, (len(flat), 1)))
     z, backward = forward(network, config.activation, inputs)
-    # Of many outputs, follow each row's winning class against the mean of all.
-    outputs = z.shape[1]
-    lead = (np.arange(outputs)[:, None] == z.sum(axis=0).argmax(axis=0)) - (outputs > 1) / outputs
+    # Follow the first output, or among many classes each row's winner against the mean of all.
+    outputs = np.arange(z.shape[1])[:, None]
+    lead = (outputs == 0) * 1.0
+    if features.objective.classes > 2:
+        lead = (outputs == z.sum(axis=0).argmax(axis=0)) - 1 / len(outputs)
     delta = backward(np.broadcast_to(lead, z.shape).astype(z.dtype), layout.view(flat.copy()))
     slopes, x = fold_scales(network).weights[0].mT @ delta, with_embeddings(network, inputs)
     moves = (slopes * (x - x.mean(axis=2, keepdims=True))).mean(axis=0)

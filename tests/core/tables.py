@@ -32,7 +32,10 @@ def mixed(rows, classes=0, seed=0):
 
 
 def fit(table, target, preset="fast", network=None, **options):
-    return core.fit(table, target, core.config_for(preset, **(network or {})), **options)
+    limits = ("time_limit", "threads", "max_parameters", "max_work")
+    budget = core.Budget.of(**{name: options.pop(name) for name in limits if name in options})
+    config = core.config_for(preset, **(network or {}))
+    return core.fit(table, target, config, budget=budget, **options)
 
 
 def codes(report):

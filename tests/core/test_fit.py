@@ -205,7 +205,7 @@ def test_any_table_gives_finite_answers_and_a_json_report(data, rows, preset, cl
         target = core.Target(np.arange(rows) % 2, 2)
     weights = data.draw(arrays(float, rows, elements=st.floats(1e-300, 1e300)))
     model, report = fit(known, replace(target, weights=weights), preset, {"epochs": 3})
-    json.dumps(asdict(report) | {"held_out": None}, allow_nan=False)
+    json.dumps(asdict(report) | {"evidence": None}, allow_nan=False)
     prediction = core.predict(core.from_arrays(core.to_arrays(model)), asked)
     answers = prediction.probabilities if classify else prediction.values
     json.dumps(core.measure(answers, target), allow_nan=False)

@@ -13,6 +13,7 @@ from app.api import body
 from app.api.openapi import FILE, json_body, takes_file
 from app.api.service import ModelName, PageSize, Services
 from app.errors import BadInput, Conflict, NotFound
+from app.handlers.forecast import SeriesReply, series_to_draw
 from app.handlers.options import ImportOptions, Promotion, VersionNumber
 from app.handlers.payload import Payload, validate
 from app.handlers.replies import BINARY
@@ -92,6 +93,17 @@ def list_versions(
     page = list(in_parallel(checked, numbers[:limit], FILES_AT_ONCE))
     following = page[-1].version if len(numbers) > limit else None
     return VersionList(model=name, live=index.live, versions=page, next=following)
+
+
+@router.get("/{name}/series")
+async def series(
+    name: ModelName,
+    service: Services,
+    index: Annotated[int, Query(ge=0, description="The series' place, by name.")] = 0,
+    version: WhichVersion = None,
+) -> SeriesReply:
+    """One series of a forecaster: its recent history, its backtest and its forecast."""
+    return await asyncio.to_thread(series_to_draw, await service.models.get(name, version), index)
 
 
 @router.delete("/{name}", status_code=204)

@@ -23,6 +23,7 @@ from app.store.description import Description, FeatureSummary, Warnings
 from app.store.jobs import Job
 from app.store.registry import Version
 from app.tables.schema import Label, Task
+from app.tables.training.series import Forecast
 
 router = APIRouter(tags=["Training"])
 
@@ -153,6 +154,8 @@ class Columns(BaseModel):
     )
     first_rows: list[list[Label | None]] = Field(description="Up to ten, as they were understood.")
     likely_target: str | None = Field(description="A guess, by the columns' names and contents.")
+    looks_like_series: bool = Field(description="Whether `horizon` would find series in it.")
+    forecast: Forecast | None = Field(None, description="With a `target` and a `horizon`.")
     target: str | None = None
     task: Task | None = Field(None, description="With a `target`.")
     classes: list[Label] | None = None

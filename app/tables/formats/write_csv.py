@@ -64,9 +64,14 @@ class Style(NamedTuple):
         return json[2:-2].split(b"]" + self.separator + b"[")
 
 
-def kept_columns(sheet: Sheet, keep: Sequence[str], answers: Sequence[str] = ()) -> list[RawColumn]:
-    """The columns to repeat in a reply. `*` is all but lists, unless a column has that name."""
-    header, taken = Header(sheet.header), {"row", *answers}
+def kept_columns(
+    sheet: Sheet, keep: Sequence[str], own: Sequence[str] | None = ()
+) -> list[RawColumn]:
+    """The columns to repeat in a reply. `*` is all but lists, unless a column has that name.
+
+    `own` are the reply's own columns, or None where kept ones stand apart, as in JSON.
+    """
+    header, taken = Header(sheet.header), set() if own is None else {"row", *own}
 
     @cache
     def column_at(at: int) -> RawColumn:

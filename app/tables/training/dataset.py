@@ -19,6 +19,7 @@ from app.tables.training.inputs import Input, are_codes, infer, read_input, with
 from app.tables.training.keys import with_keys
 from app.tables.training.labels import find_labels, read_labels, warn_of_blanks
 from app.tables.training.roles import ColumnOptions, Roles
+from app.tables.training.series import Shape, find_shape
 from app.tables.training.target import weigh_rows
 from core.notices import Notice
 from core.table import Indices, Table, Target
@@ -35,6 +36,7 @@ class Dataset:
     target: Target
     warnings: list[Notice]
     whole: Table | None = None  # a sample of all rows, if some were left out
+    shape: Shape | None = None  # of a table to forecast
 
 
 def read_for_training(
@@ -61,6 +63,9 @@ def read_for_training(
 
     everything, sheet = sheet, sheet.take(rows)
     inputs = _read_inputs(sheet, rows, roles, target, live, warnings)
+    shape = None
+    if options.horizon:
+        shape = find_shape(inputs, sheet, roles, options, target.values, warnings)
     features = tuple(each.feature for each in inputs.values())
     if all(each.values is None for each in inputs.values()):
         why = "".join(f" {quote(each.name)}: {each.reason}" for each in features[:5])
@@ -70,6 +75,9 @@ def read_for_training(
     if live:
         schema = with_live_layout(live, schema, warnings)
     table = _stacked(schema, inputs, roles.texts)
+    if shape:
+        kept = slice(None) if shape.rows.all() else shape.rows
+        return Dataset(schema, table.take(kept), target.take(kept), capped(warnings), shape=shape)
     target = with_keys(target, table, sheet, roles, options)
     whole = _sample_of(everything, schema) if len(rows) < everything.height else None
     return Dataset(schema, table, target, capped(warnings + find_leaks(table, target)), whole)

@@ -17,6 +17,7 @@ from app.tables.sheet import NestedCellError, Sheet
 from app.tables.training.dataset import read_for_training
 from app.tables.training.inputs import Input, ignored, infer, read_input, without_counters
 from app.tables.training.roles import ColumnOptions, Roles
+from app.tables.training.series import looks_like_series
 from core.notices import Notice
 from core.table import Array
 
@@ -48,6 +49,7 @@ def read_for_preview(sheet: Sheet, options: ColumnOptions, limits: Limits) -> di
         "rows": sheet.height,
         "features": features,
         "likely_target": likely_target(features, sheet.height),
+        "looks_like_series": looks_like_series(dict(enumerate(inputs))),
         "first_rows": list(zip(*shown, strict=True)),
         "warnings": capped(warnings),
         "problem": problems[0].to_json() if problems else None,
@@ -119,6 +121,7 @@ def _as_trained(
         "target": schema.target,
         "task": "classification" if schema.classes else "regression",
         "classes": schema.classes,
+        "forecast": dataset.shape and dataset.shape.forecast,
         "warnings": dataset.warnings,
     }
 

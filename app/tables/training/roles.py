@@ -25,6 +25,11 @@ class ColumnOptions(Protocol):
     positive: Label | None
     time: str | Literal[False] | None
     preset: Preset
+    horizon: int | None
+    series: list[str] | None
+    known: list[str] | None
+    step: str | None
+    absent: Literal["zero", "missing"] | None
 
 
 class Roles:
