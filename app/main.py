@@ -12,7 +12,7 @@ from app.api.auth import Access
 from app.api.batcher import BatchingMiddleware, MicroBatcher
 from app.api.gateway import Gateway, problem_response, route_path
 from app.api.proxies import without_final_slash
-from app.api.routes import models, operations, predict, train, v2
+from app.api.routes import models, monitoring, operations, predict, train, v2
 from app.api.routes.page import add_docs, add_page
 from app.api.service import Service
 from app.errors import problem_json
@@ -40,7 +40,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
-    for module in (train, predict, models, operations):
+    for module in (train, predict, models, monitoring, operations):
         app.include_router(module.router, responses=openapi.PROBLEMS)
     app.include_router(v2.router)
     openapi.complete(

@@ -35,6 +35,13 @@ JOBS_QUEUED = prometheus.Gauge(
     "moonfit_jobs_queued", "Jobs in the queue.", multiprocess_mode="livesum"
 )
 
+TROUBLE = prometheus.Gauge(
+    "moonfit_model_trouble",
+    "1 if a model's monitoring verdict is drifted or decayed.",
+    ["model"],
+    multiprocess_mode="mostrecent",
+)
+
 STARTED = prometheus.Gauge(
     "moonfit_start_time_seconds", "When the counts began.", multiprocess_mode="min"
 )
@@ -47,18 +54,18 @@ _named_models: set[str] = set()
 
 def count_rows(model: str, rows: int) -> None:
     ROWS.inc(rows)
-    MODEL_ROWS.labels(_label(model)).inc(rows)
+    MODEL_ROWS.labels(model_label(model)).inc(rows)
 
 
 def count_warnings(model: str, warnings: Sequence[Notice]) -> None:
-    model = _label(model)
+    model = model_label(model)
     for code in {notice.code for notice in warnings}:
         counts = [notice.count or 0 for notice in warnings if notice.code == code]
         WARNINGS.labels(model, code).inc(len(counts))
         WARNED_ROWS.labels(model, code).inc(max(counts))  # several columns may fail in one row
 
 
-def _label(model: str) -> str:
+def model_label(model: str) -> str:
     if len(_named_models) < MAX_MODELS:
         _named_models.add(model)
     return model if model in _named_models else OTHER_MODELS

@@ -49,6 +49,8 @@ class Settings(BaseSettings, Limits):
 
     cache_bytes: PositiveInt | None = None
     max_reply_bytes: PositiveInt = 2048 * MIB
+    monitor_days: PositiveInt = 400
+    monitor_bytes: PositiveInt = 1024 * MIB
     body_timeout: PositiveFloat = 10
     reply_timeout: PositiveFloat = 120
     keep_alive: PositiveFloat = 620  # Google's load balancer, the most patient, keeps 600

@@ -4,6 +4,7 @@ A column has drifted when the change is both statistically significant and large
 The first keeps small samples from raising false alarms, and the second huge ones.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import asin, log, sqrt
 from statistics import NormalDist
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.profile import EDGES, MISSING_BIN, OVERFLOW_BIN, Histograms, Profile, count_cells
-from core.table import Array, Indices, Mask, Table
+from core.table import Array, Column, Indices, Mask, Table
 
 FALSE_ALARMS = 0.03  # the chance that rows like those of training have anything flagged
 MIN_DISTANCE = 0.06  # about that of a bell curve moved by a sixth of its standard deviation
@@ -38,19 +39,34 @@ class Shift(NamedTuple):
 def drift(profile: Profile, table: Table, predictions: Table) -> tuple[Shift, Shift]:
     """Return the shift of the columns, and that of the predictions from their nearest reference."""
     chance = FALSE_ALARMS / (len(table.columns) + 1)
-    counts = np.array([reference.counts for reference in profile.references])
-    least = max(MIN_DISTANCE, BETWEEN_REFERENCES * float(_distance(counts, counts[0]).max()))
-    references = (_compare(before, predictions, chance, least) for before in profile.references)
-    nearest = min(references, key=lambda each: (each.drifted.item(), each.distance.item()))
-    return column_drift(profile, table), nearest
+    now = count_cells(predictions, profile.references[0])
+    return column_drift(profile, table), prediction_drift(
+        profile, predictions.columns[0], now, chance
+    )
 
 
 def column_drift(profile: Profile, table: Table) -> Shift:
+    return histogram_drift(profile, table.columns, count_cells(table, profile.columns))
+
+
+def histogram_drift(
+    profile: Profile, columns: Sequence[Column], now: Histograms, false_alarms: float = FALSE_ALARMS
+) -> Shift:
     """Compare with the training rows, or with all rows, labelled or not, if those are nearer."""
-    chance = FALSE_ALARMS / (len(table.columns) + 1)
+    chance = false_alarms / (len(columns) + 1)
     references = filter(None, [profile.columns, profile.whole])
-    changes = (_compare(before, table, chance, MIN_DISTANCE) for before in references)
-    return min(changes, key=lambda each: (each.drifted.sum(), each.distance.sum()))
+    shifts = (_compare(before, now, columns, chance, MIN_DISTANCE) for before in references)
+    return min(shifts, key=lambda each: (each.drifted.sum(), each.distance.sum()))
+
+
+def prediction_drift(
+    profile: Profile, column: Column, now: Histograms, false_alarms: float
+) -> Shift:
+    """Compare the histogram of a `prediction_table` with the nearest of the references."""
+    counts = np.array([reference.counts for reference in profile.references])
+    least = max(MIN_DISTANCE, BETWEEN_REFERENCES * float(_distance(counts, counts[0]).max()))
+    shifts = (_compare(before, now, [column], false_alarms, least) for before in profile.references)
+    return min(shifts, key=lambda each: (each.drifted.item(), each.distance.item()))
 
 
 def spread_as_before(profile: Profile, table: Table) -> Table | None:
@@ -80,15 +96,16 @@ def too_many_missing(missing: int, rows: int, usual_missing: int, usual_rows: in
     return rows * divergence > -log(MISSING_BY_CHANCE)  # Chernoff's bound
 
 
-def _compare(before: Histograms, table: Table, chance: float, least: float) -> Shift:
-    now = count_cells(table, before)
+def _compare(
+    before: Histograms, now: Histograms, columns: Sequence[Column], chance: float, least: float
+) -> Shift:
     old = _expected(before, now)
-    new = _shares(now.counts) * min(len(table.values), MAX_NEW_ROWS * old[0].sum())
+    new = _shares(now.counts) * min(now.counts[0].sum(), MAX_NEW_ROWS * old[0].sum())
     old, new = _pooled(old, new)
     distance = _distance(old, new)
     mix, ranks = _mix(old, new), _level_and_spread(old[:, :MISSING_BIN], new[:, :MISSING_BIN])
     beyond_chance = np.where(
-        [column.kind == "category" for column in table.columns],
+        [column.kind == "category" for column in columns],
         mix > -NormalDist().inv_cdf(chance),
         np.maximum(mix, ranks) > -NormalDist().inv_cdf(chance / ORDERED_TESTS),
     )

@@ -196,10 +196,15 @@ def mean_of(predictions: Array) -> Array:
 
 def prediction_table(predictions: Array, positive: int) -> Table:
     """One column: the number, the probability of `positive`, or of many classes the likeliest."""
-    if predictions.ndim == 2 and (classes := predictions.shape[1]) > 2:
-        return Table((Column("", "category", classes),), predictions.argmax(axis=1)[:, None] * 1.0)
-    numbers = predictions if predictions.ndim == 1 else predictions[:, positive]
-    return Table((Column(""),), numbers[:, None].astype(float))
+    classes = predictions.shape[1] if predictions.ndim == 2 else 0
+    cells: Array | Indices = predictions
+    if classes:
+        cells = predictions.argmax(axis=1) if classes > 2 else predictions[:, positive]
+    return Table((prediction_column(classes),), cells[:, None].astype(float))
+
+
+def prediction_column(classes: int) -> Column:
+    return Column("", "category", classes) if classes > 2 else Column("")
 
 
 def _growing(table: Table, target: Target) -> list[int]:

@@ -87,6 +87,7 @@ class Target:
     weights: Array | None = None
     groups: Indices | None = None  # of `ids`; rows of one group stay in one fold
     positive: int = 1  # of two classes, the one that metrics speak of
+    threshold: float | None = None  # the probability from which `positive` is predicted
     class_weights: Array | None = None  # one a class; they weigh the loss, and no metric
     times: Key | None = None  # each row's time, for the backtest
     ids: Key | None = None  # the entity that each row belongs to

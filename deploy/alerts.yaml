@@ -55,6 +55,14 @@ groups:
             {{ $labels.model }} warned of {{ $labels.code }} in
             {{ $value | humanizePercentage }} of the last hour's rows.
 
+      - alert: MoonfitModelInTrouble
+        expr: max by (job, model) (moonfit_model_trouble) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.model }} has drifted or decayed. `moonfit monitor` says how."
+
       - alert: MoonfitModelGoesQuiet
         expr: >
           sum by (job, model) (increase(moonfit_model_rows_total[6h] offset 1d)) >= 1000

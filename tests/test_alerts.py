@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.samples import predict, quick, train
+from tests.server import eventually
 from tests.test_deploy import DEPLOY, program
 
 RULES = DEPLOY / "alerts.yaml"
@@ -16,6 +17,7 @@ UNSEEN = 'moonfit_model_warned_rows_total{job="j", model="churn", code="unseen_c
 ANSWERED = 'moonfit_requests_total{job="j", status="200"}'
 FAULTS = 'moonfit_requests_total{job="j", status="503"}'
 FAILED = 'moonfit_jobs_total{job="j", status="failed"}'
+TROUBLE = 'moonfit_model_trouble{job="j", model="churn"}'
 STARTED = 'moonfit_start_time_seconds{job="j"}'
 LONG_AGO = "-100000x2000"
 
@@ -61,6 +63,7 @@ STORIES = {
         200,
         "MoonfitTrainingFailed",
     ),
+    "a decayed model": ({TROUBLE: "0x150 1x50"}, 200, "MoonfitModelInTrouble"),
     "faults": ({ANSWERED: "0+100x200", FAULTS: "0+5x200"}, 200, "MoonfitServerErrors"),
 }
 
@@ -88,5 +91,6 @@ def test_each_alert_fires_when_it_should_and_alone(story, tmp_path):
 def test_the_rules_read_only_metrics_that_the_service_has(client, name):
     train(client, quick(name))
     predict(client, name, [[None, None]] * 20)
+    eventually(lambda: "moonfit_model_trouble{" in client.get("/metrics").text)
     served = set(re.findall(r"^moonfit_\w+", client.get("/metrics").text, re.MULTILINE))
     assert set(re.findall(r"(?<!:)moonfit_\w+", RULES.read_text())) <= served

@@ -18,6 +18,7 @@ from app.handlers.predict import Handler, Rows, handle_in_worker
 from app.handlers.replies import Reply
 from app.jobs.pool import Pool
 from app.limits import Limits
+from app.monitoring.recorder import Recorder, Served
 from app.store.cache import ModelCache
 from app.store.modelfile import Loaded
 from core import Table
@@ -63,8 +64,9 @@ class Dispatcher:
         log: RequestLog,
         limits: Limits,
         spool: Spool,
+        recorder: Recorder,
     ) -> None:
-        self._spool = spool
+        self._spool, self._recorder = spool, recorder
         self._models, self._workers, self._log, self._limits = models, request_workers, log, limits
         lowered = {key: min(most, getattr(limits, key)) for key, most in INLINE_LIMITS.items()}
         self._inline_limits = limits.model_copy(update=lowered)
@@ -87,12 +89,11 @@ class Dispatcher:
         task = spec.handler_type, (loaded, *spec.arguments), self._limits
         with ExitStack() as on_failure:
             on_failure.callback(spooled.close)
-            reply, height = await self._workers.run(
+            reply, served = await self._workers.run(
                 handle_in_worker, payload, *task, report=spooled.write
             )
             on_failure.pop_all()
-        if handler.predicts:
-            self._log.add_prediction(handler.name, height, reply.warnings)
+        self._record(handler, served)
         return spooled.response(reply.headers, reply.media_type)
 
     def run_now(self, spec: RequestSpec, payloads: Sequence[Payload]) -> list[InlineResult] | None:
@@ -100,7 +101,7 @@ class Dispatcher:
         if (loaded := self._models.at_hand(spec.model, spec.version)) is None:
             return None
         reading = _ParsedBatch(spec.handler(loaded), payloads, self._inline_limits)
-        return None if reading.needs_a_thread else reading.results(reading.predict(), self._log)
+        return None if reading.needs_a_thread else reading.results(reading.predict(), self._record)
 
     async def run_when_ready(
         self, spec: RequestSpec, payloads: Sequence[Payload]
@@ -116,7 +117,12 @@ class Dispatcher:
             if reading.needs_a_thread
             else reading.predict()
         )
-        return reading.results(predictions, self._log)
+        return reading.results(predictions, self._record)
+
+    def _record(self, handler: Handler[Any], served: Served | None) -> None:
+        if served:
+            self._log.add_prediction(handler.name, served.rows, served.warnings)
+            self._recorder.add(handler.name, handler.version, handler.trained, served)
 
 
 class _ParsedBatch:
@@ -128,7 +134,7 @@ class _ParsedBatch:
         self._accepted: dict[int, Rows] = {}
         self._tables: list[Table] = []
         most_passes, passes, reading = max(THREAD_PASSES, INLINE_WORK // handler.cost), 0, 0
-        most_rows = min(handler.rows_per_chunk, most_passes // handler.passes)
+        most_rows = min(handler.inline_rows, most_passes // handler.passes)
         for place, payload in enumerate(payloads):
             try:
                 rows = handler.read(payload, limits)
@@ -146,12 +152,13 @@ class _ParsedBatch:
         model, outputs = self._handler.trained.model, self._handler.outputs
         return predict_together(model, outputs, self._tables) if self._tables else []
 
-    def results(self, predictions: list[Predictions], log: RequestLog) -> list[InlineResult]:
+    def results(
+        self, predictions: list[Predictions], record: Callable[[Handler[Any], Served | None], None]
+    ) -> list[InlineResult]:
         handler = self._handler
         for (place, rows), own in zip(self._accepted.items(), predictions, strict=True):
             reply = handler.reply(rows, own)
             if isinstance(reply.body, bytes):
                 self._results[place] = reply
-                if handler.predicts:
-                    log.add_prediction(handler.name, rows.height, reply.warnings)
+                record(handler, handler.served(rows, own, reply))
         return self._results

@@ -85,6 +85,7 @@ class PredictReply(BaseModel):
     intervals: list[tuple[float, float]] | None = Field(None, description="With `coverage`.")
     quantiles: list[list[float]] | None = Field(None, description="In the order asked for.")
     explanations: Explanations | None = Field(None, description="With `explain`.")
+    threshold: float | None = Field(None, description="The request's, or else the model's own.")
     kept: dict[str, list[Label | None]] | None = Field(None, description="With `keep`.")
     column_names: dict[str, Any] | None = Field(None, description="With `column_names`.")
     positive: Label | None = Field(None, description="What `threshold` and `explain` speak of.")

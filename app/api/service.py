@@ -17,6 +17,7 @@ from app.handlers.payload import Payload
 from app.jobs.memory import MemoryWatch
 from app.jobs.pool import Pool
 from app.jobs.queue import JobQueue
+from app.monitoring.monitor import Monitor
 from app.settings import Settings
 from app.store.blobs import MARKER, open_blobs
 from app.store.cache import ModelCache
@@ -40,16 +41,25 @@ class Service:
         self.request_workers = Pool(
             settings.job_slots, memory
         )  # apart from the jobs', so as not to queue
+        self.monitor = Monitor(self.blobs, self.registry, settings)
         spool = Spool(settings.max_reply_bytes)
         self.dispatcher = Dispatcher(
-            self.models, self.request_workers, self.request_log, settings.limits, spool
+            self.models,
+            self.request_workers,
+            self.request_log,
+            settings.limits,
+            spool,
+            self.monitor.recorder,
         )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         threads = ThreadPoolExecutor(STORE_THREADS + 2 * self.settings.job_slots)
         asyncio.get_running_loop().set_default_executor(threads)
+        monitoring = asyncio.create_task(self.monitor.run())
         yield
+        await self.monitor.recorder.flush()
+        monitoring.cancel()
         await self.jobs.close()
         await self.request_workers.close()
         self.request_log.flush()

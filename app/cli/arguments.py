@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-HELD_BACK, DRIFTED = 3, 4
+HELD_BACK, DRIFTED, IN_TROUBLE = 3, 4, 5
 
 Table = Annotated[
     Path,

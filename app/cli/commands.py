@@ -6,13 +6,14 @@ import typer
 from typer import Option
 
 from app import __version__
-from app.cli import jobs, models, tables, terminal
+from app.cli import jobs, models, monitoring, tables, terminal
 from app.cli.arguments import AsJson, Url
 
 # Plain help: with Rich it takes twice as long to appear.
 cli = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 cli.add_typer(tables.cli)
 cli.add_typer(models.cli)
+cli.add_typer(monitoring.cli)
 cli.add_typer(jobs.cli, name="jobs")
 
 

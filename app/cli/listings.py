@@ -14,7 +14,10 @@ Reply = Mapping[str, Any]
 
 
 def of_models(models: Sequence[Reply]) -> list[str]:
-    return table(["model", *IN_BRIEF], [[each["model"], *_in_brief(each)] for each in models])
+    rows = [
+        [each["model"], *_in_brief(each), each["damaged"] or each["verdict"]] for each in models
+    ]
+    return table(["model", *IN_BRIEF, "verdict"], rows)
 
 
 def of_versions(versions: Sequence[Reply]) -> list[str]:
@@ -65,6 +68,12 @@ def of_effects(reply: Reply) -> list[str]:
     values = [number(each) if isinstance(each, float) else each for each in reply["values"]]
     lines = [[value, *map(number, row)] for value, row in zip(values, rows, strict=True)]
     return table([reply["column"], *heading], lines)
+
+
+def of_series(reply: Reply) -> list[str]:
+    names = ["actual", "backtest", "forecast", "low", "high"]
+    rows = zip(reply["times"], *(map(number, reply[name]) for name in names), strict=True)
+    return table(["time", *names], rows)
 
 
 def _in_brief(version: Reply) -> list[object]:

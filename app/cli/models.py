@@ -129,3 +129,19 @@ def delete(
     with terminal.connected(url) as client:
         client.delete(model, version=version, keep_model=keep_model)
     terminal.tell(f"Deleted {what}.")
+
+
+@cli.command()
+def series(
+    model: Model,
+    index: Annotated[int, Option(metavar="N", help="The series' place, by name.")] = 0,
+    version: Version = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show one series of a forecaster."""
+    from app.cli import listings
+
+    with terminal.connected(url) as client:
+        reply = client.series(model, index=index, version=version)
+    terminal.show(reply, as_json, listings.of_series(reply))

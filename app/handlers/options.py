@@ -95,6 +95,7 @@ class EvaluateOptions(TableOptions):
     cell_fields = ("X", "y")
 
     target: str | None = Field(None, description="The column of labels; by default, as trained.")
+    by: str | None = Field(None, description="Adds the metrics of each segment of this column.")
     threshold: Threshold = None
     bad_cells: OnBadCells = "refuse"
     version: VersionNumber | None = Field(None, description="By default, the live one.")
@@ -133,6 +134,9 @@ class PredictOptions(TableOptions, ModelVersion):
     keep: Names | None = Field(
         None, description="Input columns to repeat in the reply; `*` for all."
     )
+    id: str | None = Field(
+        None, description="A column by whose values predictions are logged, to join outcomes later."
+    )
     column_names: bool = Field(
         False, description="Adds to a JSON reply the names that its values have in CSV."
     )
@@ -170,6 +174,7 @@ class TrainOptions(TableOptions):
     positive: Label | None = Field(
         None, description="Of two classes, the one that is looked for. Left out, the rarer."
     )
+    threshold: Threshold = None
     exposure: str | None = Field(
         None, description="A column, such as years insured, that multiplies the expected amount."
     )
@@ -231,3 +236,15 @@ class ImportOptions(Options):
 
 class Promotion(Options):
     version: VersionNumber
+
+
+class ThresholdChoice(Options):
+    threshold: Threshold
+
+
+class OutcomeOptions(TableOptions):
+    cell_fields = ("X", "y")
+
+    id: str = Field(description="The column with the ids that predictions were logged under.")
+    target: str | None = Field(None, description="The column of labels; by default, as trained.")
+    bad_cells: OnBadCells = "refuse"

@@ -132,18 +132,16 @@ class _Chunk(dict[Output, Values]):
         return output.of(Predicted(self.model, self.table))
 
 
-def fields_for(trained: Trained, options: PredictOptions) -> Fields:
+def fields_for(trained: Trained, options: PredictOptions, threshold: float | None) -> Fields:
     """Runs once for a version and its options, and refuses those that the model cannot serve."""
     classes = trained.schema.classes
     for option in "coverage", "quantiles":
         if classes and getattr(options, option):
             detail = f"`{option}` is for regression; this model has classes."
             raise BadInput("invalid_option", detail)
-    if options.threshold is not None and len(classes or ()) != 2:
-        this = f"has {len(classes)}" if classes else "is a regression"
-        raise BadInput("invalid_option", f"`threshold` is for two classes; this model {this}.")
+    check_threshold(threshold, classes)
     positive = trained.description.positive_index
-    fields = _classes(classes, positive, options.threshold) if classes else _numbers()
+    fields = _classes(classes, positive, threshold) if classes else _numbers()
     if options.coverage:
         fields["intervals"] = _from_errors(["low", "high"], core.intervals, options.coverage)
     if options.quantiles:
@@ -151,14 +149,28 @@ def fields_for(trained: Trained, options: PredictOptions) -> Fields:
         fields["quantiles"] = _from_errors(names, core.quantiles, options.quantiles)
     if options.explain:
         fields["explanations"] = _explanations(trained)
-    if classes and len(classes) == 2 and (options.explain or options.threshold is not None):
+    if classes and len(classes) == 2 and (options.explain or threshold is not None):
         fields["positive"] = classes[positive]
+    if threshold is not None:
+        fields["threshold"] = threshold
     return fields
 
 
-def plain_fields(trained: Trained) -> Fields:
+def plain_fields(trained: Trained, threshold: float | None = None) -> Fields:
     """Those of a prediction with no options."""
-    return fields_for(trained, PredictOptions(model="any"))
+    return fields_for(trained, PredictOptions(model="any"), threshold)
+
+
+def check_threshold(threshold: float | None, classes: Sequence[Label] | None) -> None:
+    if threshold is not None and len(classes or ()) != 2:
+        this = f"has {len(classes)}" if classes else "is a regression"
+        raise BadInput("invalid_option", f"`threshold` is for two classes; this model {this}.")
+
+
+def scores_in(fields: Fields) -> Output:
+    """The probabilities, or else the numbers."""
+    scores: Output = fields.get("probabilities") or fields["predictions"]
+    return scores
 
 
 def column_names(fields: Mapping[str, Any]) -> dict[str, Any]:

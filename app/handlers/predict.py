@@ -4,16 +4,19 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 import core
 from app import tables
-from app.errors import BadInput
+from app.errors import BadInput, Forbidden
 from app.handlers.forecast import check_forecast_rows, whole_horizon
 from app.handlers.options import PredictOptions, ReportOptions
+from app.handlers.outcomes import read_ids
 from app.handlers.outputs import (
+    Fields,
     Output,
     Predictions,
     column_names,
@@ -21,6 +24,7 @@ from app.handlers.outputs import (
     outputs_in,
     predict_in_chunks,
     rows_per_chunk,
+    scores_in,
 )
 from app.handlers.payload import Payload
 from app.handlers.replies import (
@@ -34,6 +38,7 @@ from app.handlers.replies import (
 )
 from app.handlers.warnings import PUBLIC_WARNINGS, notices_of, refuse_if_personal
 from app.limits import Limits
+from app.monitoring.recorder import SAMPLED_ROWS, Served
 from app.store.description import Warnings
 from app.store.modelfile import Loaded, Trained
 from app.tables.column import BadCells
@@ -41,8 +46,10 @@ from app.tables.formats.write_csv import Style, kept_columns, write_csv
 from app.tables.formats.write_excel import check_excel_reply, write_excel
 from core import Notice
 from core.features.history import History
+from core.model import baseline_forecast
 
 FIXED_COLUMNS = 50  # a prediction costs about as much as so many columns more than it has
+SAMPLED_CELLS = 2**18  # of the predictions that monitoring counts
 MAX_HEADER_LENGTH = 3000  # proxies refuse a reply whose headers pass 4 kB
 
 
@@ -54,6 +61,7 @@ class Rows:
     table: core.Table
     warnings: list[Notice]
     keep: Sequence[str] = field(default=(), kw_only=True)  # the columns that the reply repeats
+    ids: Any = field(default=None, kw_only=True)  # under which the predictions are logged
 
     @property
     def height(self) -> int:
@@ -67,8 +75,6 @@ class Handler[Read: Rows](ABC):
     `read` and `reply`, where the rows of several requests may be batched together.
     """
 
-    predicts: ClassVar[bool] = True  # whether its rows count as predicted
-
     def __init__(self, loaded: Loaded, outputs: Sequence[Output], is_public: bool = False) -> None:
         if is_public:
             refuse_if_personal(loaded.trained)
@@ -76,7 +82,7 @@ class Handler[Read: Rows](ABC):
         self.name, self.version, self.trained = loaded.name, loaded.version, loaded.trained
         self.heading: dict[str, Any] = {"model": self.name, "version": self.version}
         self.outputs = outputs
-        self.rows_per_chunk = rows_per_chunk(outputs)
+        self.inline_rows = rows_per_chunk(outputs)  # more go to a worker
         self.passes = 1 + sum(output.passes for output in outputs)  # for each row
         self.cost = core.cost(self.trained.model)  # of each pass
 
@@ -85,6 +91,10 @@ class Handler[Read: Rows](ABC):
 
     @abstractmethod
     def reply(self, rows: Read, predictions: Predictions) -> Reply: ...
+
+    def served(self, rows: Read, predictions: Predictions, reply: Reply) -> Served | None:
+        """What monitoring is to know of a request; None unless it is traffic."""
+        return None
 
     def visible(self, warnings: Sequence[Notice]) -> list[dict[str, Any]]:
         """The warnings that the caller may see."""
@@ -101,26 +111,53 @@ class Handler[Read: Rows](ABC):
         }
 
 
+class Serving[Read: Rows](Handler[Read]):
+    """A request whose predictions are for use, and so count as the model's traffic."""
+
+    def __init__(self, loaded: Loaded, fields: Fields, is_public: bool) -> None:
+        super().__init__(loaded, outputs_in(fields), is_public)
+        self.scores, self.threshold = scores_in(fields), fields.get("threshold")
+
+    def served(self, rows: Read, predictions: Predictions, reply: Reply) -> Served:
+        table, height, (first, *others) = rows.table, rows.height, predictions.chunks
+        scores: Any = first[self.scores]
+        sample, sample_scores = table, scores
+        if others or height > SAMPLED_ROWS:
+            most = min(height, SAMPLED_ROWS, SAMPLED_CELLS // len(self.scores.columns))
+            sample = table.take(
+                np.random.default_rng().choice(height, most, replace=False)
+            ).compact()
+            sample_scores = core.predict(self.trained.model, sample).scores
+        if rows.ids is None:
+            return Served(height, reply.warnings, sample, sample_scores)
+        if others:
+            scores = np.concatenate(list(predictions.parts(self.scores)))
+        history = self.trained.model.history
+        naive = baseline_forecast(history, table)[0] if history else None
+        return Served(
+            height, reply.warnings, sample, sample_scores, rows.ids, scores, self.threshold, naive
+        )
+
+
 def handle_in_worker(
     payload: Payload,
     kind: Callable[..., Handler[Any]],
     arguments: Sequence[Any],
     limits: Limits,
     write: Callable[[bytes], None],
-) -> tuple[Reply, int]:
-    """A worker's task. It writes the body, and returns the rest with the number of rows."""
+) -> tuple[Reply, Served | None]:
+    """A worker's task. It writes the body, and returns the rest of the reply."""
     handler = kind(*arguments)
     rows = handler.read(payload, limits)
     payload.close()
-    reply = handler.reply(
-        rows, predict_in_chunks(handler.trained.model, handler.outputs, rows.table)
-    )
+    predictions = predict_in_chunks(handler.trained.model, handler.outputs, rows.table)
+    reply = handler.reply(rows, predictions)
     for chunk in [reply.body] if isinstance(reply.body, bytes) else reply.body:
         write(chunk)
-    return reply._replace(body=b""), rows.height
+    return reply._replace(body=b""), handler.served(rows, predictions, reply)
 
 
-class Predict(Handler[Rows]):
+class Predict(Serving[Rows]):
     def __init__(
         self, loaded: Loaded, options: PredictOptions, media_type: str, is_public: bool
     ) -> None:
@@ -128,8 +165,13 @@ class Predict(Handler[Rows]):
             detail = "`spreadsheet` is for replies that are files: send `Accept: text/csv`."
             raise BadInput("invalid_option", detail)
         self.options, self.media_type = options, media_type
-        fields = fields_for(loaded.trained, options)
-        super().__init__(loaded, outputs_in(fields), is_public)
+        if options.id and is_public:
+            detail = "This key is public, so it may not log predictions. Leave out `id`."
+            raise Forbidden("public_key", detail)
+        threshold = loaded.threshold if options.threshold is None else options.threshold
+        super().__init__(
+            loaded, fields := fields_for(loaded.trained, options, threshold), is_public
+        )
         self.fields = self.heading | fields
         if options.column_names:
             self.fields["column_names"] = column_names(fields)
@@ -140,9 +182,13 @@ class Predict(Handler[Rows]):
             rows = self._whole_horizon(history, limits)
         else:
             schema, keep = self.trained.schema, self.options.keep or ()
-            sheet = payload.sheet(self.options, schema.names, limits, schema, bool(keep))
+            sheet = payload.sheet(
+                self.options, schema.names, limits, schema, bool(keep or self.options.id)
+            )
             rows = read_rows(self.trained, sheet, self.options.bad_cells)
             rows.keep = keep
+        if self.options.id:
+            rows.ids = read_ids(rows.sheet, self.options.id)
         if self.options.explain:
             _check_explainable(rows.sheet, self.trained, limits)
         if self.media_type == XLSX:
@@ -187,8 +233,6 @@ class ReportReply(BaseModel):
 
 class ReportHandler(Handler[Rows]):
     """A report on the rows as a whole. Its predictions do not count as traffic."""
-
-    predicts = False
 
     def __init__(self, loaded: Loaded, options: ReportOptions, output: Output) -> None:
         self.options = options

@@ -13,17 +13,24 @@ from app import tables
 from app.errors import BadInput
 from app.handlers.forecast import check_forecast_rows
 from app.handlers.options import PreviewOptions, TrainOptions
-from app.handlers.outputs import NUMBER_BYTES, outputs_in, plain_fields, predict_in_chunks
+from app.handlers.outputs import (
+    NUMBER_BYTES,
+    check_threshold,
+    outputs_in,
+    plain_fields,
+    predict_in_chunks,
+)
 from app.handlers.payload import Payload
 from app.handlers.predict import Rows, warnings_of
 from app.handlers.replies import json_in_parts
 from app.limits import Limits
 from app.store import modelfile
 from app.store.description import Curve, Description, now, with_labels
-from app.store.modelfile import Trained
+from app.store.modelfile import Loaded, Trained
 from app.tables.cells.spelling import fold
 from app.tables.training.selection import as_selected, text_selection
 from core.evaluation.compare import Evidence
+from core.evaluation.holdout import baseline_predictions
 
 FORECAST_OPTIONS = {"series", "known", "step", "absent"}
 NOT_FOR_FORECASTS = ("weight", "class_weight", "exposure", "group")
@@ -51,11 +58,14 @@ class LiveVersion(NamedTuple):
     schema: tables.Schema
     description: Description
     last_time: float | None
+    threshold: float | None
 
     @classmethod
-    def of(cls, trained: Trained) -> LiveVersion:
+    def of(cls, loaded: Loaded) -> LiveVersion:
+        trained = loaded.trained
         dated = trained.model.history or trained.model.row_filter
-        return cls(trained.schema, trained.description, dated.last_time if dated else None)
+        last_time = dated.last_time if dated else None
+        return cls(trained.schema, trained.description, last_time, loaded.threshold)
 
 
 def train(
@@ -83,7 +93,10 @@ def train(
     file = modelfile.encode(trained)
     if test is None:
         return TrainingResult(file, report.evidence, description, {}, [])
-    rows, plain = _test_rows(test, schema, sent_columns), plain_fields(trained)
+    rows, plain = (
+        _test_rows(test, schema, sent_columns),
+        plain_fields(trained, dataset.target.threshold),
+    )
     with _blaming_test_rows():
         check_forecast_rows(trained, rows.sheet, rows.table)
     predictions = predict_in_chunks(model, outputs_in(plain), rows.table)
@@ -157,10 +170,14 @@ def _read(
     """The training table, read by the live version's schema, and its columns as they were sent."""
     sheet, frozen = _sheet(payload, options, limits), live.schema if live else None
     dataset = tables.read_for_training(sheet, options, limits, payload.labels(), frozen)
-    if live and options.positive is None and dataset.schema.classes == live.schema.classes:
-        target = replace(dataset.target, positive=live.description.positive_index)
-        dataset = replace(dataset, target=target)
-    return dataset, sheet.header
+    classes, target = dataset.schema.classes, replace(dataset.target, threshold=options.threshold)
+    check_threshold(options.threshold, classes)
+    if live and classes == live.schema.classes:
+        if options.positive is None:
+            target = replace(target, positive=live.description.positive_index)
+        if options.threshold is None and target.positive == live.description.positive_index:
+            target = replace(target, threshold=live.threshold)
+    return replace(dataset, target=target), sheet.header
 
 
 def _config(options: TrainOptions) -> core.Config:
@@ -249,6 +266,7 @@ def _describe(
         "link": None if classes else model.objective.link_name,
         "floor": 0 if (model.history or model.objective).floor == 0 else None,
         "forecast": forecast,
+        "prior": baseline_predictions(dataset.target, 1).ravel().tolist(),
         "codes": [schema.names[at] for at in looked_up if schema.used[at].kind == "number"],
         "preset": options.preset,
         "note": options.note,
@@ -266,8 +284,9 @@ def open_model_file(payload: Payload) -> modelfile.Trained:
     return modelfile.decode(payload.read(), name)
 
 
-def to_onnx(payload: Payload) -> bytes:
+def to_onnx(payload: Payload, threshold: float | None) -> bytes:
     from app import onnx  # few processes need it, and it is slow to import
 
     trained = modelfile.decode(payload.read(), "The stored file")
-    return onnx.export(trained.model, trained.schema.used, trained.schema.classes)
+    schema, positive = trained.schema, trained.description.positive_index
+    return onnx.export(trained.model, schema.used, schema.classes, positive, threshold)

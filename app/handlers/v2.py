@@ -10,9 +10,9 @@ import numpy as np
 
 from app import tables
 from app.errors import BadInput
-from app.handlers.outputs import Predictions, outputs_in, plain_fields
+from app.handlers.outputs import Predictions, plain_fields
 from app.handlers.payload import Payload
-from app.handlers.predict import Handler, Rows, read_rows, warnings_of
+from app.handlers.predict import Rows, Serving, read_rows, warnings_of
 from app.handlers.replies import BINARY, Reply, gathered, json_in_parts, to_json
 from app.handlers.tensors import (
     DTYPES,
@@ -55,11 +55,11 @@ class Tensors(Rows):
     request: InferRequest
 
 
-class Infer(Handler[Tensors]):
+class Infer(Serving[Tensors]):
     def __init__(self, loaded: Loaded, is_public: bool) -> None:
-        self.fields = plain_fields(loaded.trained)
+        self.fields = plain_fields(loaded.trained, loaded.threshold)
         self.datatypes = {o["name"]: o["datatype"] for o in output_metadata(loaded.trained.schema)}
-        super().__init__(loaded, outputs_in(self.fields), is_public)
+        super().__init__(loaded, self.fields, is_public)
 
     def read(self, payload: Payload, limits: Limits) -> Tensors:
         request, sheet = read_tensors(payload, self.trained.schema, limits)

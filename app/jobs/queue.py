@@ -42,7 +42,7 @@ class JobRun:
         self._updates = {"status": "running", "progress": progress, "curve": curve}
 
     async def complete(
-        self, training: Coroutine[Any, Any, TrainingResult], promote: bool | None
+        self, training: Coroutine[Any, Any, TrainingResult], options: TrainOptions
     ) -> bytes | Problem:
         """The reply to `/train`, or why there is none; the record then says the same."""
         result: bytes | Problem
@@ -50,7 +50,7 @@ class JobRun:
             training_result = await self._with_heartbeat(training)
             self._updates = {}
             result = await self._with_heartbeat(
-                asyncio.to_thread(self._publish, training_result, promote)
+                asyncio.to_thread(self._publish, training_result, options)
             )
             with suppress(Problem):  # whoever sees the success must get the new version
                 await self._models.settle(self.job.model)
@@ -92,7 +92,7 @@ class JobRun:
             return self._job_store.advance(self.job.id, **updates)
         return self._job_store.get(self.job.id)
 
-    def _publish(self, training_result: TrainingResult, promote: bool | None) -> bytes:
+    def _publish(self, training_result: TrainingResult, options: TrainOptions) -> bytes:
         name, description = self.job.model, training_result.description
         # In this order, a delete either cancels the job or voids the number that it holds.
         number = self._registry.reserve(name)
@@ -100,9 +100,15 @@ class JobRun:
         _stop_if_ended(self._job_store.advance(self.job.id, version=number, **storing))
         file, evidence = training_result.file, training_result.evidence
         candidate = Candidate(
-            file, modelfile.decode(file, "The new file"), evidence, self.job.created
+            file,
+            modelfile.decode(file, "The new file"),
+            evidence,
+            self.job.created,
+            options.threshold,
         )
-        return training_result.reply(self._registry.publish(name, number, candidate, promote))
+        return training_result.reply(
+            self._registry.publish(name, number, candidate, options.promote)
+        )
 
 
 def _stop_if_ended(job: Job) -> None:
@@ -192,7 +198,7 @@ class JobQueue:
         live = None
         with suppress(Conflict, NotFound):  # the cache keeps it for the promotion gate
             index = await self._models.index(run.job.model)
-            live = LiveVersion.of((await self._models.load(index, None)).trained)
+            live = LiveVersion.of(await self._models.load(index, None))
         return await self._runner.run(
             train, payload, options, live, settings.limits, idle_cores, report=run.report
         )
@@ -202,7 +208,7 @@ class JobQueue:
     ) -> bytes | Problem:
         training = self._train(run, payload, options)
         with closing(payload), holding_job_lock(run.job.id):
-            result = await run.complete(training, options.promote)
+            result = await run.complete(training, options)
         del self._admitted[run.job.id]
         self._places.release()
         with suppress(Problem):

@@ -14,7 +14,11 @@ from core.losses import Poisson, Sigmoids, SquaredError
 
 
 def export(
-    model: core.Model, features: Sequence[Feature], classes: Sequence[Label] | None
+    model: core.Model,
+    features: Sequence[Feature],
+    classes: Sequence[Label] | None,
+    positive: int = 1,
+    threshold: float | None = None,
 ) -> bytes:
     """`features` describe the model's columns."""
     if model.history:
@@ -36,7 +40,7 @@ def export(
         known = g("Unsqueeze", known, [1]) if model.objective.classes else known
         predictions = g("Where", known, predictions, _predictions(g, theirs, cells))
     if model.objective.classes:
-        _classify(g, predictions, classes or range(model.objective.classes))
+        _classify(g, predictions, classes or range(model.objective.classes), positive, threshold)
     else:
         g.output("predictions", predictions, DOUBLE)
     return g.serialise()
@@ -91,10 +95,18 @@ def _probabilities(g: Graph, model: core.Model, sums: str) -> str:
     return g("Softmax", z)
 
 
-def _classify(g: Graph, probabilities: str, classes: Sequence[Label]) -> None:
+def _classify(
+    g: Graph, probabilities: str, classes: Sequence[Label], positive: int, threshold: float | None
+) -> None:
     labels = np.array(classes)
     if labels.dtype.kind in "UO":  # text, or whole numbers too large for 64 bits
         labels = np.array([str(label) for label in classes], object)
-    best = g("Gather", labels, g("ArgMax", probabilities, axis=1, keepdims=0))
+    chosen = g("ArgMax", probabilities, axis=1, keepdims=0)
+    if threshold is not None:
+        chance = g("Gather", probabilities, positive, axis=1)
+        chosen = g(
+            "Where", g("GreaterOrEqual", chance, np.float32(threshold)), positive, 1 - positive
+        )
+    best = g("Gather", labels, chosen)
     g.output("predictions", best, helper.np_dtype_to_tensor_dtype(labels.dtype))
     g.output("probabilities", probabilities, FLOAT, len(classes))

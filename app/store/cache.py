@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from app.errors import NotFound, Unavailable
@@ -75,24 +75,28 @@ class ModelCache:
             del self._pointers[next(iter(self._pointers))]
         return index
 
-    async def settle(self, name: str) -> Index:
+    async def settle(self, name: str, always: bool = False) -> Index:
         """Return once every process serves by the name's index as it is now."""
         index = await self.index(name)
-        if self._has_peers and len(index.versions) > 1:  # a first version has no rival
+        # A first version has no rival.
+        if self._has_peers and (len(index.versions) > 1 or always):
             await asyncio.sleep(STALE_AFTER)
         return index
 
     async def load(self, index: Index, version: int | None) -> Loaded:
         entry = index.versions[number := index.find(version)]
         key = index.name, number, entry.checksum or entry.created
-        if key in self._models:
-            loaded = self._models[key] = self._models.pop(key)
-            return loaded
-        if key not in self._loading:
+        is_new = key not in self._models
+        if is_new and key not in self._loading:
             self._loading[key] = asyncio.create_task(asyncio.to_thread(self._read, index, number))
             self._loading[key].add_done_callback(lambda _: self._loading.pop(key))
-        loaded = self._models[key] = await asyncio.shield(self._loading[key])
-        self._make_room(key)
+        loaded = await asyncio.shield(self._loading[key]) if is_new else self._models.pop(key)
+        threshold = index.threshold_of(number, loaded.trained.description.positive)
+        if threshold != loaded.threshold:
+            loaded = replace(loaded, threshold=threshold)
+        self._models[key] = loaded
+        if is_new:
+            self._make_room(key)
         return loaded
 
     def _make_room(self, wanted: _Key) -> None:

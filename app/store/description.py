@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypedDict, cast
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, WrapSerializer
 
 from app.tables.schema import Label, Task
 from app.tables.training.series import Forecast
 from core import Notice
 from core.evaluation.holdout import Split
-from core.table import Kind
+from core.table import Array, Kind
 
 Score = float | None
 OfPositive = Annotated[Score, Field(description="Of `positive`, among two classes.")]
@@ -48,6 +49,9 @@ class Scores(TypedDict, total=False):
     precision: OfPositive
     recall: OfPositive
     average_precision: OfPositive
+    false_positive_rate: OfPositive
+    false_negative_rate: OfPositive
+    threshold: Annotated[float, Field(description="At which classes were predicted, if any.")]
     rmse: Score
     mae: Score
     r2: Score
@@ -84,7 +88,7 @@ def with_labels(
     named = dict(metrics)
     if positive is not None:
         named["positive"] = positive
-    if classes:
+    if classes and "per_class" in metrics:
         pairs = zip(classes, metrics["per_class"], strict=True)
         named["per_class"] = [{"class": label} | scores for label, scores in pairs]
     return cast(Metrics, named)
@@ -120,6 +124,7 @@ class Description(Summary):
     positive: Label | None = Field(None, description="Of two classes, the one that is looked for.")
     features: list[FeatureSummary]
     baseline: Scores
+    prior: list[float] = Field(description="The baseline's prediction: class frequencies, or mean.")
     beats_baseline: bool
     curve: Curve
     sample: list[list[float]] | None = Field(description="Held-out [actual, predicted] pairs.")
@@ -135,6 +140,9 @@ class Description(Summary):
     def positive_index(self) -> int:
         """The place of `positive` among the classes; with no such class, 1 as in `core.Target`."""
         return 1 if self.positive is None else (self.classes or []).index(self.positive)
+
+    def baseline_for(self, rows: int) -> Array:
+        return np.tile(self.prior, (rows, 1)) if self.classes else np.full(rows, self.prior[0])
 
     def on(self, split: str) -> dict[str, Any]:
         """The metrics with rows held out in this way, or none."""

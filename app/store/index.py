@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from app.store.blobs import Blobs
 from app.store.description import Description, Summary, now
 from app.store.modelfile import Trained
 from app.store.promotion import GateResult
+from app.tables.schema import Label
 
 log = logging.getLogger(__name__)
 
@@ -40,18 +41,22 @@ class VersionFiles:
 
         self.blobs.update(_file_key(name, version), create)
 
-    def open(self, name: str, version: int, checksum: str | None = None) -> tuple[bytes, Trained]:
-        """A file and what it holds, if it is sound and, given a checksum, is that very file."""
+    def read(self, name: str, version: int, checksum: str | None = None) -> bytes:
+        """A file, if its seal is sound and, given a checksum, it is that very file."""
         key = _file_key(name, version)
         if (data := self.blobs.get(key)) is None:
             raise NotFound("unknown_version", f"The store has no {key}.")
-        try:
-            trained = modelfile.decode(data, f"The stored file {key}")
-        except BadInput as refusal:
-            raise _damaged(refusal.code, refusal.detail) from refusal
-        if checksum not in (None, checksum_of(data)):
-            raise _damaged("damaged_file", f"The stored file {key} was replaced by another model.")
-        return data, trained
+        with _as_damage():
+            modelfile.check_seal(data, f"The stored file {key}")
+            if checksum not in (None, checksum_of(data)):
+                detail = f"The stored file {key} was replaced by another model."
+                raise BadInput("damaged_file", detail)
+        return data
+
+    def open(self, name: str, version: int, checksum: str | None = None) -> tuple[bytes, Trained]:
+        data = self.read(name, version, checksum)
+        with _as_damage():
+            return data, modelfile.decode(data, f"The stored file {_file_key(name, version)}")
 
     def remove(self, name: str, version: int) -> None:
         self.blobs.delete(_file_key(name, version))
@@ -61,18 +66,31 @@ def checksum_of(data: bytes) -> str:
     return data[-modelfile.DIGEST_LENGTH :].decode()
 
 
-def _damaged(code: str, detail: str) -> Conflict:
-    log.error(detail)
-    return Conflict(code, detail)
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    """What would be bad input in an upload is a conflict in the store."""
+    try:
+        yield
+    except BadInput as refusal:
+        log.error(refusal.detail)
+        raise Conflict(refusal.code, refusal.detail) from refusal
 
 
 def _file_key(name: str, version: int) -> str:
     return f"versions/{name}/{version}.moonfit"
 
 
+class Threshold(BaseModel):
+    """It says nothing of a version that looks for another class."""
+
+    value: float
+    positive: Label
+
+
 class Entry(GateResult, Summary):
     checksum: str | None = None  # of the version's file; store format 1 has none
     submitted: float = 0  # when its training was asked for, in seconds since 1970
+    pending_threshold: Threshold | None = None  # it becomes the name's once this version is live
 
     @classmethod
     def of(cls, data: bytes, description: Description, **promotion_gate: Any) -> Self:
@@ -97,6 +115,11 @@ class Index(BaseModel):
     last_deleted: int = 0  # numbers up to this one belonged to the deleted model
     history: list[Switch] = []
     rolled_back: bool = False  # if so, no version goes live until a person promotes one
+    threshold: Threshold | None = None
+
+    def threshold_of(self, version: int, positive: Label | None) -> float | None:
+        threshold = self.versions[version].pending_threshold or self.threshold
+        return threshold.value if threshold and threshold.positive == positive else None
 
     def check_exists(self) -> None:
         if not self.versions:
@@ -128,7 +151,11 @@ class Index(BaseModel):
 
     def switch(self, version: int, why: str) -> None:
         if self.find(version) != self.live:
-            self.live, self.rolled_back = version, False
+            self.live, self.rolled_back, entry = version, False, self.versions[version]
+            self.threshold, entry.pending_threshold = (
+                entry.pending_threshold or self.threshold,
+                None,
+            )
             self.history = [*self.history, Switch(version=version, why=why)][-HISTORY:]
 
     def drop(self, version: int | None, keep_model: bool = False) -> None:
@@ -145,7 +172,7 @@ class Index(BaseModel):
         self.versions = {n: kept for n, kept in self.versions.items() if version and n != version}
         if not self.versions:
             self.live, self.last_deleted, self.history = None, self.last_reserved, []
-            self.rolled_back = False
+            self.rolled_back, self.threshold = False, None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@
 """
 
 from math import log
+from statistics import fmean
 from typing import Any
 
 from app.tables.training.target import rarer
@@ -30,7 +31,12 @@ def _from_format_1(description: Json) -> None:
 
 
 def _from_format_2(schema: Json, description: Json) -> None:
-    """It had no skill, and only a sentence told that feature selection had dropped a text."""
+    """It had no skill and no prior, and only a sentence told that a text was deselected."""
+    if description["classes"]:
+        counts = list(map(sum, description["metrics"]["confusion_matrix"]))
+        description["prior"] = [count / sum(counts) for count in counts]
+    else:
+        description["prior"] = [fmean(actual for actual, _ in description["sample"])]
     for feature in schema["inputs"]:
         feature["deselected"] = feature.get("reason", "").startswith(DESELECTED)
     for metrics in (description["metrics"], *description.get("other_metrics", ())):

@@ -79,6 +79,7 @@ class Loaded:
     version: int
     trained: Trained
     size: int  # in bytes, roughly
+    threshold: float | None = None  # its name's, if that applies to it
 
 
 def encode(trained: Trained) -> bytes:
@@ -93,8 +94,8 @@ def encode(trained: Trained) -> bytes:
     return covered + _digest(covered)
 
 
-def decode(data: bytes, name: str) -> Trained:
-    """Open a model file, or refuse it by `name`."""
+def check_seal(data: bytes, name: str) -> re.Match[bytes]:
+    """Return a file's format and checksum, or refuse it by `name`."""
     if not (seal := SEAL.search(data[-128:])):
         raise BadInput("foreign_file", f"{name} is not a moonfit model file, or is cut short.")
     if int(seal[1]) > FORMAT:
@@ -104,6 +105,11 @@ def decode(data: bytes, name: str) -> Trained:
         )
     if seal[2] != _digest(data[:-DIGEST_LENGTH]):
         raise BadInput("damaged_file", f"{name} is damaged: its checksum does not match.")
+    return seal
+
+
+def decode(data: bytes, name: str) -> Trained:
+    seal = check_seal(data, name)
     try:
         trained = _DECODED[seal[2]] = _DECODED.get(seal[2]) or _unpack(data, int(seal[1]))
         return trained

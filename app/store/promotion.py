@@ -20,6 +20,7 @@ from core.evaluation.compare import (
     Recode,
     compare_forecasts,
     disagreement,
+    flagged_shares,
     lost_series,
     paired_scores,
 )
@@ -29,6 +30,7 @@ MAX_LOSS = 0.1
 MAX_DISAGREEMENT = 0.07
 SAMPLING = 10  # over the number of rows: what models of two small samples differ by
 MAX_FORECAST_DISAGREEMENT = 0.8  # times the live version's error in its backtest
+MAX_FLAGGED_CHANGE = 0.4  # of the larger of the two shares
 MAX_LOST_SERIES = 0.05
 NAMED_COLUMNS = 3
 
@@ -40,6 +42,7 @@ class Candidate(NamedTuple):
     trained: Trained
     evidence: Evidence | None = None
     submitted: float = 0  # in seconds since 1970
+    threshold: float | None = None  # that its training was given
 
 
 class Comparison(BaseModel):
@@ -55,7 +58,7 @@ class GateResult(BaseModel):
     held_back: str | None = None
 
 
-def promotion_gate(live: Trained, candidate: Candidate) -> GateResult:
+def promotion_gate(live: Trained, candidate: Candidate, threshold: float | None) -> GateResult:
     new, evidence = candidate.trained, candidate.evidence
     objection = compatibility.incompatibility(live.schema, new.schema) or _other_positive(live, new)
     if not objection and (live.model.history or new.model.history):
@@ -69,6 +72,7 @@ def promotion_gate(live: Trained, candidate: Candidate) -> GateResult:
             _less_skill(live.description, new.description)
             or (result and _more_loss(result))
             or _other_predictions(live, new, evidence, recode)
+            or _other_flags(live, new, evidence, recode, threshold)
         )
     if objection:
         objection += _drifted(live, recode(evidence.sample.table))
@@ -164,6 +168,18 @@ def _other_predictions(
         f"Its predictions are far from the live version's: they differ by {measured:.0%} of what "
         f"that one gains over the baseline, where up to {most:.0%} is usual."
     )
+
+
+def _other_flags(
+    live: Trained, new: Trained, evidence: Evidence, recode: Recode, threshold: float | None
+) -> str | None:
+    """Close probabilities may still fall on different sides of a threshold."""
+    if threshold is None:
+        return None
+    was, now, chance = flagged_shares(live.model, new.model, evidence, recode, threshold)
+    if abs(now - was) <= MAX_FLAGGED_CHANGE * max(was, now) + SIGNIFICANT * chance:
+        return None
+    return f"At the threshold {threshold:g} it flags {now:.1%} of rows, and the live one {was:.1%}."
 
 
 def _ageing(live: Description) -> float:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from app.errors import Conflict, NotFound, Problem
 from app.store.blobs import Blobs, in_parallel
 from app.store.description import Description
-from app.store.index import Entry, Index, Indexes, Switch, VersionFiles
+from app.store.index import Entry, Index, Indexes, Switch, Threshold, VersionFiles
 from app.store.jobs import JobStore
 from app.store.modelfile import Trained
 from app.store.promotion import Candidate, GateResult, promotion_gate
@@ -26,12 +26,16 @@ class Place(BaseModel):
 class Version(GateResult, Description, Place):
     """A stored version of a model."""
 
+    threshold: float | None = Field(
+        description="From this probability on, `positive` is predicted."
+    )
     history: list[Switch] = Field(description="Which versions went live, the latest last.")
 
     @classmethod
     def of(cls, index: Index, version: int, description: Description) -> Self:
         facts = dict(index.versions[version]) | dict(description) | index.place(version)
-        return cls(**facts, history=index.history)
+        threshold = index.threshold_of(version, description.positive)
+        return cls(**facts, threshold=threshold, history=index.history)
 
 
 class Registry:
@@ -54,6 +58,14 @@ class Registry:
     def open(self, index: Index, version: int) -> tuple[bytes, Trained]:
         """A version's file as the store has it now, and what it holds."""
         return self._files.open(index.name, version, index.versions[version].checksum)
+
+    def damage(self, index: Index, version: int) -> str | None:
+        """What is wrong with a version's file, by its checksum alone, which is quick."""
+        try:
+            self._files.read(index.name, version, index.versions[version].checksum)
+        except (Conflict, NotFound) as problem:
+            return problem.detail
+        return None
 
     def reserve(self, name: str) -> int:
         def take_next(index: Index) -> None:
@@ -103,6 +115,13 @@ class Registry:
         with self._blobs.making_room():
             self._indexes.change(name, switch)
 
+    def set_threshold(self, name: str, threshold: Threshold | None) -> None:
+        def change(index: Index) -> None:
+            index.check_exists()
+            index.threshold, index.versions[index.shown].pending_threshold = threshold, None
+
+        self._indexes.change(name, change)
+
     def delete(self, name: str, version: int | None, keep_model: bool = False) -> None:
         """Delete one version, or all of them: first from the index, and then the files."""
         if not self.index(name).last_reserved:
@@ -132,7 +151,10 @@ class Registry:
         seen = self.index(name)
         found, why = GateResult(), "No other version was answering."
         if live := self.live(seen):
-            found, why = promotion_gate(live, candidate), _why_live(seen, live)
+            threshold = candidate.threshold
+            if threshold is None:
+                threshold = seen.threshold_of(seen.shown, live.description.positive)
+            found, why = promotion_gate(live, candidate, threshold), _why_live(seen, live)
         if seen.rolled_back and not found.held_back:
             found.held_back = (
                 f"After the rollback to version {seen.live}, versions wait for a person."
@@ -143,6 +165,8 @@ class Registry:
             found.held_back = f"Version {seen.live} was submitted later, and is live already."
         about = candidate.trained.description
         entry = Entry.of(candidate.file, about, submitted=candidate.submitted, **dict(found))
+        if candidate.threshold is not None and about.positive is not None:
+            entry.pending_threshold = Threshold(value=candidate.threshold, positive=about.positive)
 
         def add(index: Index) -> None:
             if version <= index.last_deleted:

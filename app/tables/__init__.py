@@ -9,10 +9,9 @@ kinds      for each type of column, how it is recognised and how it is read, in 
 training   what only a training needs: the choice of types, labels, weights and keys
 """
 
-from app.tables.for_evaluation import read_for_evaluation
 from app.tables.formats.detect import read_file, to_utf8
 from app.tables.formats.json import read_json
-from app.tables.read import read_for_prediction
+from app.tables.read import read_for_prediction, read_known_labels
 from app.tables.schema import Schema
 from app.tables.sheet import Sheet, from_columns, from_matrix
 from app.tables.training.dataset import Dataset, read_for_training
@@ -25,10 +24,10 @@ __all__ = [
     "from_columns",
     "from_matrix",
     "read_file",
-    "read_for_evaluation",
     "read_for_prediction",
     "read_for_preview",
     "read_for_training",
     "read_json",
+    "read_known_labels",
     "to_utf8",
 ]

@@ -1,19 +1,22 @@
 """New rows, read by a trained model's schema: to predict, or with labels to evaluate."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from app.errors import BadInput
-from app.tables.cells.spelling import quote, text
+from app.tables.cells.spelling import is_missing, key, quote, text
 from app.tables.column import BadCells, RawColumn, capped
 from app.tables.kinds import read, read_alone, read_alone_with_point
-from app.tables.schema import Schema
+from app.tables.schema import Feature, Label, Schema
 from app.tables.sheet import Header, Listed, Sheet
+from app.tables.training.labels import find_labels, warn_of_blanks, without_point
 from core.notices import Notice
-from core.table import Table
+from core.table import Array, Table, Target
 
 _FEW_ROWS = 8  # up to here, reading cell by cell is quicker than setting up each column
 _SHORT_HEADER = 50_000  # characters
@@ -132,3 +135,60 @@ def wrong_width(sheet: Sheet, names: Sequence[str]) -> BadInput:
         f"{quote(*names)}. Send those in that order, or name the columns.",
         row=row,
     )
+
+
+def read_known_labels(
+    schema: Schema,
+    sheet: Sheet,
+    y: Sequence[Any] | None = None,
+    target: str | None = None,
+    bad_cells: BadCells = "refuse",
+) -> tuple[Sheet, Target, list[Notice]]:
+    """The rows that have a label that the model can give, and those labels."""
+    if y is None and target is None:
+        target = schema.target or ("y" if "y" in sheet.header else None)
+    if y is None and sheet.names is None and schema.target_position is not None:
+        names = [feature.name for feature in schema.inputs]
+        names.insert(schema.target_position, schema.outcome.name)
+        if sheet.width != len(names):
+            raise wrong_width(sheet, names)
+        sheet = replace(sheet, names=tuple(names))
+    column, _ = find_labels(sheet, y, target)
+    column.bad_cells = bad_cells
+    if schema.classes is None:
+        values = read(column, schema.outcome)
+        warn_of_blanks(column, values)
+    else:
+        values = _class_codes(column.without(schema.outcome.gaps), schema.classes, schema.outcome)
+    rows = np.flatnonzero(values >= 0 if schema.classes else ~np.isnan(values))
+    kept = values[rows].astype(np.intp) if schema.classes else values[rows]
+    return sheet.take(rows), Target(kept, len(schema.classes or ())), column.warnings
+
+
+def _class_codes(column: RawColumn, classes: list[Label], outcome: Feature) -> Array:
+    """Each row's class: NaN if it has no label, and -1 if the model lacks it."""
+    known = {key(label): float(code) for code, label in enumerate(classes)} | {"": np.nan}
+    known = {without_point(label): code for label, code in known.items()} | known
+    cells = column.distinct.cells
+    if outcome.kind == "number":
+        numbers = np.empty(len(cells))
+        lenient = replace(column, warnings=[], bad_cells="gap")
+        numbers[column.distinct.codes] = read(lenient, outcome)
+        cells = [
+            cell if key(cell) in known or (math.isnan(number) and not is_missing(cell)) else number
+            for cell, number in zip(cells, numbers.tolist(), strict=True)
+        ]
+    codes = [known.get(key(cell), known.get(without_point(key(cell)), -1)) for cell in cells]
+    values = np.array(codes, np.float64)[column.distinct.codes]
+    warn_of_blanks(column, values)
+    if unknown := [at for at, code in enumerate(codes) if code == -1]:
+        if not (values >= 0).any():
+            first = column.first_row(unknown)
+            problem = f"has {quote(column.cell(first))}, and no row has one of the model's classes"
+            raise column.refuse("unknown_labels", first, f"{problem}: {quote(*classes)}")
+        message = (
+            "has labels that the model never saw: {cells}. It is wrong on all of those rows, and "
+            "the metrics leave them out"
+        )
+        column.warn("unknown_labels", message, unknown)
+    return values

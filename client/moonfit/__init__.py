@@ -3,7 +3,17 @@
 from moonfit.client import Client
 from moonfit.errors import Error, ServiceWarning
 from moonfit.jobs import Job
-from moonfit.replies import Drift, Evaluation, Reply, Report
+from moonfit.replies import Drift, Evaluation, Monitoring, Reply, Report
 
 __version__ = "0.2.0"
-__all__ = ["Client", "Drift", "Error", "Evaluation", "Job", "Reply", "Report", "ServiceWarning"]
+__all__ = [
+    "Client",
+    "Drift",
+    "Error",
+    "Evaluation",
+    "Job",
+    "Monitoring",
+    "Reply",
+    "Report",
+    "ServiceWarning",
+]

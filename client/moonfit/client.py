@@ -16,7 +16,7 @@ from moonfit.connection import JSON, Body, Call, Connection
 from moonfit.errors import warn
 from moonfit.frames import Frame, frame_maker, frame_of
 from moonfit.jobs import Job
-from moonfit.replies import Drift, Evaluation, Reply, Report
+from moonfit.replies import Drift, Evaluation, Monitoring, Reply, Report
 
 PIECE_BYTES = 2**16
 MEDIA_TYPES = {
@@ -127,6 +127,19 @@ class Client:
     def effects(self, model: str, rows: Any, column: Any, **options: Any) -> Reply:
         """Partial dependence: the mean prediction for these rows, as one column varies."""
         return Reply(self._ask(_path(model, "/effects"), rows, options | {"column": column}))
+
+    def outcomes(self, model: str, rows: Any, y: Any = None, *, id: Any, **options: Any) -> Reply:
+        """Join true labels, by the column `id`, to the predictions that were logged under it."""
+        return Reply(self._ask(_path(model, "/outcomes"), rows, options | {"y": y, "id": id}))
+
+    def monitor(self, model: str, **options: Any) -> Monitoring:
+        """A model's use, drift and metrics by period, and the verdict."""
+        return Monitoring(self._connection.json(Call("GET", _path(model, "/monitor"), options)))
+
+    def set_threshold(self, model: str, threshold: float | None) -> Report:
+        """Set the probability from which a model predicts `positive`, or with None remove it."""
+        body = Body(json.dumps({"threshold": cell(threshold)}).encode(), JSON)
+        return Report(self._connection.json(Call("PUT", _path(model, "/threshold"), body=body)))
 
     def series(self, model: str, **options: Any) -> Reply:
         """One series of a forecaster, by its `index`: recent history, backtest and forecast."""

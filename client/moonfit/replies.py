@@ -6,8 +6,9 @@ from typing import Any
 from moonfit.text import harmless, number, table
 
 TOP_FEATURES = 8
-NOT_SCORES = ("positive", "split", "split_column", "skill", "skill_error")
+NOT_SCORES = ("positive", "split", "split_column", "skill", "skill_error", "threshold")
 CUT = ("threshold", "precision", "recall", "flagged")
+BY_SEGMENT = ("accuracy", "auc", "false_positive_rate", "false_negative_rate", "mae", "rmse")
 RECALLS = (0.9, 0.7, 0.5, 0.3, 0.1)  # the cuts that are shown come nearest to these
 HELD_OUT = {
     "random": "rows held out at random",
@@ -86,7 +87,47 @@ class Evaluation(_Summarised):
 
     def _lines(self) -> Iterator[str]:
         yield f"{self['model']}, version {self['version']}, on {self['rows']:,} rows"
-        yield from ("", *_scores([("score", self["metrics"])]), *_positive(self["metrics"]))
+        intervals = {
+            k: f"{number(low)} to {number(high)}" for k, (low, high) in self["intervals"].items()
+        }
+        columns = [
+            ("score", self["metrics"]),
+            ("95% interval", intervals),
+            ("baseline", self["baseline"]),
+        ]
+        yield from ("", *_scores(columns), *_positive(self["metrics"]))
+        if segments := self.get("segments"):
+            names = [name for name in BY_SEGMENT if name in self["metrics"]]
+            rows = [
+                [each["value"] if each["value"] is not None else "(missing)", f"{each['rows']:,}"]
+                + [number(each["metrics"][name]) for name in names]
+                for each in segments
+            ]
+            yield from ("", *table(["segment", "rows", *names], rows))
+
+
+class Monitoring(_Summarised):
+    """How a model has fared in production."""
+
+    def _lines(self) -> Iterator[str]:
+        yield f"{self['model']}, version {self['version']}: {self['verdict']}"
+        yield from self["reasons"]
+        if self["dropped"]:
+            yield f"The store could not take {self['dropped']:,} logged predictions."
+        key = "log_loss" if "log_loss" in self["promised"] else "rmse"
+        rows = [
+            [
+                *(each["start"], f"{each['rows']:,}", f"{each['outcomes']:,}"),
+                *(number((each[part] or {}).get(key)) for part in ("metrics", "baseline")),
+                *(each["verdict"], ", ".join(each["drifted"])),
+            ]
+            for each in self["periods"]
+        ]
+        if rows:
+            yield from ("", f"Training promised a {key} of {number(self['promised'][key])}.")
+            yield from table(
+                ["from", "rows", "outcomes", key, "baseline", "verdict", "drifted"], rows
+            )
 
 
 class Drift(_Summarised):
@@ -119,8 +160,12 @@ def _typical(column: Mapping[str, Any]) -> str:
 def _scores(columns: list[tuple[str, Metrics]]) -> list[str]:
     """Sets of metrics side by side."""
     names = [name for name, value in columns[0][1].items() if _is_score(name, value)]
-    rows = [[name, *(number(metrics.get(name)) for _, metrics in columns)] for name in names]
+    rows = [[name, *(_shown(metrics.get(name)) for _, metrics in columns)] for name in names]
     return table(["metric", *(heading for heading, _ in columns)], rows)
+
+
+def _shown(value: float | str | None) -> str:
+    return value if isinstance(value, str) else number(value)
 
 
 def _is_score(name: str, value: object) -> bool:
@@ -138,6 +183,8 @@ def _rows_measured(metrics: Metrics) -> str:
 def _positive(metrics: Metrics) -> Iterator[str]:
     if metrics.get("positive") is not None:
         yield f"Precision, recall and F1 speak of the class {metrics['positive']!r}."
+    if "threshold" in metrics:
+        yield f"It is predicted from a probability of {metrics['threshold']:g}."
     if cuts := metrics.get("thresholds"):
         nearest = (min(cuts, key=lambda cut: abs((cut["recall"] or 0) - r)) for r in RECALLS)
         rows = dict.fromkeys(tuple(number(cut[key]) for key in CUT) for cut in nearest)

@@ -159,6 +159,22 @@ def disagreement(
     return max(found, key=lambda each: each.measured - each.by_chance)
 
 
+def flagged_shares(
+    old: Model, new: Model, evidence: Evidence, to_old: Recode, threshold: float
+) -> tuple[float, float, float]:
+    """Return the share of rows that each model flags, and how far two such differ by chance."""
+    rows = evidence.latest or evidence.sample
+    table = _dated_ahead(rows, old.row_filter.last_time if old.row_filter else None)
+
+    def flagged(model: Model, cells: Table) -> float:
+        return float(np.mean(predict(model, cells).scores[:, rows.target.positive] >= threshold))
+
+    before, after = flagged(old, to_old(table)), flagged(new, table)
+    each = [flagged(member, to_old(table)) for member in members(old)]
+    variance = 2 * np.var(each) / len(each) + (before + after) / len(table.values)
+    return before, after, float(np.sqrt(variance))
+
+
 def lost_series(old: Model, new: Model, to_new: Recode) -> float:
     """Return the share of the old forecaster's series with recent values that the new one lacks."""
     assert old.history

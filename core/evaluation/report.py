@@ -58,7 +58,7 @@ def report(
     """The headline metrics are the backtest's where there is one, as later rows come next."""
     first, *others = sorted([validation, *other_splits], key=lambda held: held.split != "time")
     truth = target.take(first.rows)
-    baseline = {k: v for k, v in measure(first.baseline, truth).items() if not isinstance(v, list)}
+    baseline = measure(first.baseline, truth, brief=True)
     beats_baseline = _beats_baseline(first, validation, target)
     warnings = [CONSTANT]
     if target.classes or np.any(target.values != target.values[0]):

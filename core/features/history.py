@@ -73,9 +73,10 @@ class History:
         return with_lags(cells, self.known_columns, *lagged)
 
     def rows(self, columns: tuple[Column, ...], series: Indices) -> Table:
-        """Return the rows of these series over the whole horizon, with no known column given."""
+        """Return the rows of these series over the whole horizon, with known columns as usual."""
         cells = np.full((len(series), self.horizon, len(columns)), np.nan)
         cells[..., self.key_columns] = self.keys[series, None]
+        cells[..., self.known_columns] = self.usual_known[series, None]
         cells[..., self.time] = self.times(1, self.horizon)
         return Table(columns, cells.reshape(-1, len(columns)))
 

@@ -12,14 +12,16 @@ from pydantic import BaseModel, Field
 from app.api import body
 from app.api.openapi import FILE, json_body, takes_file
 from app.api.service import ModelName, PageSize, Services
-from app.errors import BadInput, Conflict, NotFound
+from app.errors import BadInput
 from app.handlers.forecast import SeriesReply, series_to_draw
 from app.handlers.options import ImportOptions, Promotion, VersionNumber
 from app.handlers.payload import Payload, validate
 from app.handlers.replies import BINARY
 from app.handlers.train import open_model_file, to_onnx
+from app.monitoring.records import Status
 from app.store.blobs import in_parallel
 from app.store.description import Summary
+from app.store.index import Index
 from app.store.promotion import Candidate, GateResult
 from app.store.registry import Place, Version, delete_model
 
@@ -29,8 +31,10 @@ FILES_AT_ONCE = 4  # each is read whole
 WhichVersion = Annotated[VersionNumber | None, Query(description="By default, the live one.")]
 
 
-class Listed(Summary, Place):
-    """A version in brief."""
+class Listed(Status, Summary, Place):
+    """A version in brief, with its name's last use and verdict."""
+
+    damaged: str | None = Field(description="What is wrong with its file, if anything.")
 
 
 class ModelList(BaseModel):
@@ -55,10 +59,15 @@ class VersionList(BaseModel):
 def list_models(service: Services, limit: PageSize = 100, after: str = "") -> ModelList:
     """Each model's live version, by name."""
     indexes = list(islice(service.registry.indexes(after), limit + 1))
-    models = [
-        Listed(**dict(index.versions[index.shown]), **index.place(index.shown))
-        for index in indexes[:limit]
-    ]
+
+    def listed(index: Index) -> Listed:
+        facts = dict(index.versions[index.shown]) | dict(
+            service.monitor.records(index.name).status()
+        )
+        damage = service.registry.damage(index, index.shown)
+        return Listed(**facts, **index.place(index.shown), damaged=damage)
+
+    models = list(in_parallel(listed, indexes[:limit], FILES_AT_ONCE))
     return ModelList(models=models, next=models[-1].model if len(indexes) > limit else None)
 
 
@@ -83,11 +92,7 @@ def list_versions(
 
     def checked(number: int) -> CheckedVersion:
         facts = dict(index.versions[number], version=number, live=number == index.live)
-        try:
-            service.registry.open(index, number)
-        except (Conflict, NotFound) as problem:
-            return CheckedVersion(**facts, damaged=problem.detail)
-        return CheckedVersion(**facts, damaged=None)
+        return CheckedVersion(**facts, damaged=service.registry.damage(index, number))
 
     numbers = sorted((n for n in index.versions if not before or n < before), reverse=True)
     page = list(in_parallel(checked, numbers[:limit], FILES_AT_ONCE))
@@ -121,7 +126,8 @@ async def delete(
     await asyncio.to_thread(
         delete_model, service.registry, service.job_store, name, version, keep_model is not False
     )
-    await service.models.index(name)
+    if not (await service.models.index(name)).versions:
+        await service.monitor.delete(name)
 
 
 @router.put(
@@ -150,9 +156,10 @@ async def export(
     """A version as a file: for another moonfit to import, or for ONNX Runtime."""
     index = await service.models.index(name)
     number = index.find(version or index.shown)
-    data, _ = await asyncio.to_thread(service.registry.open, index, number)
+    data, trained = await asyncio.to_thread(service.registry.open, index, number)
     if format == "onnx":
-        data = await service.request_workers.run(to_onnx, Payload(data))
+        threshold = index.threshold_of(number, trained.description.positive)
+        data = await service.request_workers.run(to_onnx, Payload(data), threshold)
     disposition = f'attachment; filename="{name}-{number}.{format}"'
     return Response(data, headers={"Content-Disposition": disposition}, media_type=BINARY)
 

@@ -53,3 +53,11 @@ def test_the_fast_path_varies_by_origin_as_the_route_does(client):
     request = {"model": "general", "X": [ROW]}
     for _ in range(2):
         assert client.post("/predict", json=request).headers["vary"] == "Origin"
+
+
+def test_it_can_neither_read_nor_fill_the_monitoring(client):
+    request = {"model": "general", "X": [ROW], "id": "email"}
+    assert (
+        problem(client.post("/predict", json=request, headers=PUBLIC), 403)["code"] == "public_key"
+    )
+    problem(client.get("/models/general/monitor", headers=PUBLIC), 403)

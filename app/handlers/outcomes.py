@@ -1,0 +1,69 @@
+"""The ids of a request's rows, and a table of outcomes that is to be joined by them."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from app import tables
+from app.errors import BadInput
+from app.handlers.options import OutcomeOptions
+from app.handlers.payload import Payload
+from app.limits import Limits
+from app.store.description import Warnings
+from app.tables.cells.spelling import Cell, quote, text
+from app.tables.column import RawColumn
+from app.tables.sheet import Header
+from core import Notice
+from core.table import Array
+
+FEW_ROWS = 100
+_WHOLE = re.compile(r"\d+\.0")
+
+
+class OutcomesReply(BaseModel):
+    model: str
+    matched: int = Field(description="Rows whose id has a logged prediction.")
+    unmatched: int
+    warnings: Warnings
+
+
+def read_ids(sheet: tables.Sheet, name: str) -> Any:
+    """A column as texts, alike in every format: a list, or for many rows an Arrow array."""
+    names, cells = sheet.header, sheet.cells
+    at = names.index(name) if name in names else Header(names).require(name, "id")
+    if isinstance(cells, list) and sheet.height <= FEW_ROWS:
+        return [_as_id(row[at], name) for row in cells]
+    if isinstance(cells, tuple) and sheet.height > FEW_ROWS:
+        from app.monitoring.log import ids_in
+
+        if (ids := ids_in(cells[at])) is not None:
+            return ids
+    distinct, codes = RawColumn.at(sheet, at).distinct
+    texts = [_as_id(cell, name) for cell in distinct]
+    return [texts[code] for code in codes.tolist()]
+
+
+def read_outcomes(
+    payload: Payload, schema: tables.Schema, limits: Limits
+) -> tuple[Any, Array, list[Notice]]:
+    """A worker's task. It returns the ids and labels of the rows that have a label."""
+    from app.monitoring.log import as_ids
+
+    options = payload.options(OutcomeOptions)
+    sheet = payload.sheet(options, [options.id], limits, verbatim=True)
+    labelled, target, warnings = tables.read_known_labels(
+        schema, sheet, payload.labels(), options.target, options.bad_cells
+    )
+    ids = as_ids([read_ids(labelled, options.id)])
+    return ids, target.values.astype(float), [*sheet.warnings, *warnings]
+
+
+def _as_id(cell: Cell, name: str) -> str:
+    if type(cell) is int:
+        return str(cell)
+    if isinstance(cell, list | dict):
+        raise BadInput("nested_cell", f"`id` column {quote(name)} holds a list or an object.")
+    spelled = text(cell)
+    # pandas writes a column of whole numbers so, once one of them is missing.
+    return spelled[:-2] if _WHOLE.fullmatch(spelled) else spelled
