@@ -16,3 +16,8 @@ class Limits(BaseModel):
     max_parameters: PositiveInt = 50_000_000
     max_work: PositiveFloat = 1e14
     max_explain_work: PositiveFloat = 1e9
+
+    def for_forecasts(self) -> Limits:
+        """Series have few columns and are sampled to train on, so their tables may be longer."""
+        raised = ("max_rows", "max_cells", "max_train_bytes")
+        return self.model_copy(update={name: 4 * getattr(self, name) for name in raised})

@@ -136,7 +136,13 @@ def row_hashes(table: Table) -> Indices:
     hashes = np.zeros(len(table.values), np.uint64)
     for cells in columns:
         hashes += np.nan_to_num(cells.astype(np.float64) + 0, nan=np.pi).view(np.uint64)
-        hashes ^= hashes >> 32
-        hashes *= 0x9E3779B97F4A7C15  # odd, so that no bit is lost
-        hashes ^= hashes >> 29
+        mix(hashes)
+    return hashes
+
+
+def mix(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Spread each bit of these numbers over all others, in place."""
+    hashes ^= hashes >> 32
+    hashes *= 0x9E3779B97F4A7C15  # odd, so that no bit is lost
+    hashes ^= hashes >> 29
     return hashes

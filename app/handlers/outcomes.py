@@ -1,7 +1,6 @@
 """The ids of a request's rows, and a table of outcomes that is to be joined by them."""
 
 import re
-from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -10,12 +9,13 @@ from app.errors import BadInput
 from app.handlers.options import OutcomeOptions
 from app.handlers.payload import Payload
 from app.limits import Limits
+from app.monitoring.ids import hash_spans, hash_texts
 from app.store.description import Warnings
 from app.tables.cells.spelling import Cell, quote, text
 from app.tables.column import RawColumn
 from app.tables.sheet import Header
 from core import Notice
-from core.table import Array
+from core.table import Array, Indices
 
 FEW_ROWS = 100
 _WHOLE = re.compile(r"\d+\.0")
@@ -28,34 +28,29 @@ class OutcomesReply(BaseModel):
     warnings: Warnings
 
 
-def read_ids(sheet: tables.Sheet, name: str) -> Any:
-    """A column as texts, alike in every format: a list, or for many rows an Arrow array."""
+def read_ids(sheet: tables.Sheet, name: str) -> list[str] | Indices:
+    """A column of ids, alike in every format: as texts if they are few, and otherwise hashed."""
     names, cells = sheet.header, sheet.cells
     at = names.index(name) if name in names else Header(names).require(name, "id")
     if isinstance(cells, list) and sheet.height <= FEW_ROWS:
         return [_as_id(row[at], name) for row in cells]
-    if isinstance(cells, tuple) and sheet.height > FEW_ROWS:
-        from app.monitoring.log import ids_in
-
-        if (ids := ids_in(cells[at])) is not None:
-            return ids
+    if spans := sheet.column(at).spans():
+        return hash_spans(*spans)
     distinct, codes = RawColumn.at(sheet, at).distinct
-    texts = [_as_id(cell, name) for cell in distinct]
-    return [texts[code] for code in codes.tolist()]
+    return hash_texts(_as_id(cell, name) for cell in distinct)[codes]
 
 
 def read_outcomes(
     payload: Payload, schema: tables.Schema, limits: Limits
-) -> tuple[Any, Array, list[Notice]]:
+) -> tuple[Indices, Array, list[Notice]]:
     """A worker's task. It returns the ids and labels of the rows that have a label."""
-    from app.monitoring.log import as_ids
-
     options = payload.options(OutcomeOptions)
     sheet = payload.sheet(options, [options.id], limits, verbatim=True)
     labelled, target, warnings = tables.read_known_labels(
         schema, sheet, payload.labels(), options.target, options.bad_cells
     )
-    ids = as_ids([read_ids(labelled, options.id)])
+    if isinstance(ids := read_ids(labelled, options.id), list):
+        ids = hash_texts(ids)
     return ids, target.values.astype(float), [*sheet.warnings, *warnings]
 
 

@@ -79,7 +79,8 @@ def train(
     options = _checked(_inherited(options, live.description) if live else options)
     started, config = time.monotonic(), _config(options)
     on_progress(0, [])
-    dataset, sent_columns = _read(payload, options, live, limits)
+    table_limits = limits.for_forecasts() if options.horizon else limits
+    dataset, sent_columns = _read(payload, options, live, table_limits)
     binding = live.schema if live and not options.promote else None
     selection = text_selection(dataset.schema, config, options.types or (), binding)
     test = _test_sheet(payload, dataset.schema, sent_columns, selection, limits)

@@ -1,193 +1,168 @@
-"""The prediction log, as Parquet files of ids and predictions, and its join with outcomes.
-
-Arrow is slow to import, so only processes that meet an id import this module.
-"""
+"""The prediction log, as Parquet files, and its join with outcomes."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from app.monitoring.records import OUTCOMES, PREDICTIONS, Records, day_in
 from app.store.blobs import in_parallel
-from app.tables.formats.arrow import ArrowCells, to_arrow
-from app.tables.sheet import Cells
-from core.table import Array, Indices
+from core.table import Array, Indices, Mask
 
-JOINED_AT_ONCE = 4_000_000  # logged rows, which bounds the memory of a join
+FILES_AT_ONCE = 4
 
 
-class Matched(NamedTuple):
-    """Logged predictions with their outcomes."""
+class Logged(NamedTuple):
+    """Logged predictions, as columns."""
 
+    id: Indices  # its hash
+    time: Array
     version: Indices
     scores: Array  # (rows, classes) probabilities, or numbers
     predicted: Indices  # the class that was given out
     baseline: Array  # of a forecaster, the seasonal naive forecast
-    actual: Array
+    actual: Array  # 0 until an outcome is joined
 
-    def take(self, rows: Indices | slice) -> Matched:
-        return Matched._make(each[rows] for each in self)
+    @property
+    def rows(self) -> int:
+        return len(self.id)
 
-
-def as_ids(parts: Sequence[list[str] | pa.Array]) -> pa.Array:
-    """Join the ids of several requests."""
-    arrays: list[pa.Array] = []
-    for is_list, group in groupby(parts, lambda part: isinstance(part, list)):
-        run = list(group)
-        arrays += [_from_texts(chain.from_iterable(run))] if is_list else run
-    return pa.concat_arrays(arrays)
+    def take(self, rows: Indices | Mask) -> Logged:
+        return Logged._make(each[rows] for each in self)
 
 
-def ids_in(cells: Cells) -> pa.Array | None:
-    """A large file's column of plain texts or whole numbers, without a Python object for each."""
-    if not isinstance(cells, ArrowCells):
-        return None
-    column = cells.array()
-    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-    if column.null_count or not (is_text or pa.types.is_integer(column.type)):
-        return None
-    texts = pc.utf8_trim_whitespace(column.cast(pa.large_string())).combine_chunks()
-    return None if pc.any(pc.ends_with(texts, ".0")).as_py() else texts
+def joined(parts: Sequence[Logged]) -> Logged | None:
+    """None if there are no rows."""
+    if len(parts := [each for each in parts if each.rows]) < 2:
+        return parts[0] if parts else None
+    return Logged._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _from_texts(ids: Iterable[str]) -> pa.Array:
-    # From its buffers, as `pa.array` would import pandas wherever that is installed.
-    encoded = [each.encode(errors="replace") for each in ids]
-    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
-
-
-def log_rows(
-    ids: pa.Array, times: Array, version: int, scores: Array, predicted: Indices, baseline: Array
-) -> pa.Table:
-    """Rows without an id are left out."""
-    flat = to_arrow(scores.ravel())
-    columns = {
-        "id": ids,
-        "time": to_arrow(times),
-        "version": to_arrow(np.full(len(ids), version, np.int32)),
-        "scores": pa.FixedSizeListArray.from_arrays(flat, scores.size // len(ids)),
-        "predicted": to_arrow(predicted.astype(np.int32)),
-        "baseline": to_arrow(baseline),
-    }
-    return pa.table(columns).filter(pc.binary_length(ids).cast(pa.bool_()))
-
-
-def to_parquet(tables: Sequence[pa.Table]) -> bytes:
-    pq.write_table(
-        pa.concat_tables(tables), file := io.BytesIO(), use_dictionary=["time", "version"]
-    )
-    return file.getvalue()
-
-
-def add_outcomes(records: Records, task: str, ids: pa.Array, actual: Array, now: float) -> int:
+def add_outcomes(records: Records, task: str, ids: Indices, actual: Array, now: float) -> int:
     """Join outcomes to the last prediction for each id before `now`, and return how many matched.
 
     They replace any earlier outcome of their ids. Of an id that is here twice, the last counts.
     """
-    encoded = ids.dictionary_encode()
-    distinct, codes = encoded.dictionary, _numbers(encoded.indices)
-    outcome, day_of = np.empty(len(distinct)), np.zeros(len(distinct), np.int32)
-    outcome[codes] = actual
-    latest = np.empty(len(distinct), np.intp)
-    earlier_outcomes = _files(records, OUTCOMES, task)
-    for day, table, places in _with_places(records, PREDICTIONS, task, distinct):
-        times = _numbers(table["time"])
-        rows = np.flatnonzero((places >= 0) & (day_of[places] == 0) & (times <= now))
-        rows = rows[np.argsort(times[rows], kind="stable")]
-        latest[places[rows]] = rows
-        if len(rows := rows[latest[places[rows]] == rows]):
-            day_of[places[rows]] = day.toordinal()
-            new = table.take(to_arrow(rows)).append_column(
-                "actual", to_arrow(outcome[places[rows]])
-            )
-            _replace(records, day, task, new["id"], new)
+    distinct, last, counts = _last_of_each(ids, np.arange(len(ids)))
+    day_of = np.zeros(len(distinct), np.int32)
+    days_with_outcomes = outcome_days(records, task)
+    for day, logged in _predictions(records, task):
+        rows, places = _among(logged.id, distinct)
+        is_open = (day_of[places] == 0) & (logged.time[rows] <= now)
+        rows, places = rows[is_open], places[is_open]
+        places, latest, _ = _last_of_each(places, rows, logged.time[rows])
+        if len(places):
+            day_of[places] = day.toordinal()
+            new = logged.take(rows[latest])._replace(actual=actual[last[places]])
+            _replace(records, day, task, new.id, new)
     # An id that was predicted again has its earlier outcome on another day.
-    for day, table, places in (
-        _with_places(records, OUTCOMES, task, distinct) if earlier_outcomes else ()
-    ):
-        if len(moved := np.flatnonzero((places >= 0) & (day_of[places] > day.toordinal()))):
-            _replace(records, day, task, table["id"].take(to_arrow(moved)))
-    return int(np.count_nonzero(day_of[codes]))
+    earlier = [day for day in days_with_outcomes if day.toordinal() < day_of.max()]
+    for day, old in outcomes(records, task, earlier):
+        rows, places = _among(old.id, distinct)
+        if len(moved := rows[day_of[places] > day.toordinal()]):
+            _replace(records, day, task, old.id[moved])
+    return int(counts[day_of > 0].sum())
 
 
-def matched(records: Records, task: str, days: Sequence[date]) -> Iterator[Matched | None]:
-    """Those of each day of prediction."""
-
-    def of_day(day: date) -> Matched | None:
-        if (
-            table := _read(records.blobs.get(_outcomes_key(records, day, task)), Matched._fields)
-        ) is None:
-            return None
-        scores = _numbers(pc.list_flatten(table["scores"])).reshape(len(table), -1)
-        others = {name: _numbers(table[name]) for name in Matched._fields if name != "scores"}
-        return Matched(scores=scores if scores.shape[1] > 1 else scores[:, 0], **others)
-
-    return in_parallel(of_day, list(days), 4)
+def outcome_days(records: Records, task: str, since: date | None = None) -> list[date]:
+    """The days of prediction that have outcomes, the latest first."""
+    return [day_in(file) for file in _files(records, OUTCOMES, task, since)]
 
 
-def _with_places(
-    records: Records, kind: str, task: str, ids: pa.Array
-) -> Iterator[tuple[date, pa.Table, Indices]]:
-    """Yield each day's rows, the latest day first, with their places among `ids` or else -1."""
-
-    def looked_up(days: dict[date, pa.Table]) -> Iterator[tuple[date, pa.Table, Indices]]:
-        found = pc.index_in(pa.concat_tables(days.values())["id"], ids).combine_chunks()
-        places = np.where(_numbers(found.is_valid().cast(pa.int8())), _numbers(found), -1)
-        starts = np.cumsum(list(map(len, days.values())))[:-1]
-        return zip(days, days.values(), np.split(places, starts), strict=True)
-
-    # Each look-up builds a hash table of all the ids, so it takes many days at once.
-    days: dict[date, pa.Table] = {}
-    for day, files in groupby(reversed(_files(records, kind, task)), day_in):
-        keys = [records.key(kind, file) for file in files]
-        if tables := list(
-            filter(None, in_parallel(lambda k: _read(records.blobs.get(k)), keys, 4))
-        ):
-            days[day] = pa.concat_tables(tables[::-1])
-        if sum(map(len, days.values())) >= JOINED_AT_ONCE:
-            yield from looked_up(days)
-            days = {}
-    yield from looked_up(days) if days else ()
+def outcomes(records: Records, task: str, days: list[date]) -> Iterator[tuple[date, Logged]]:
+    keys = [_outcomes_key(records, day, task) for day in days]
+    return ((day, own) for day, own in zip(days, _read(records, keys), strict=True) if own)
 
 
-def _replace(records: Records, day: date, task: str, ids: pa.ChunkedArray, *new: pa.Table) -> None:
-    """Take these ids out of a day's outcomes, and add new rows, in one step among all servers."""
+def to_parquet(logged: Logged) -> bytes:
+    # Arrow is slow to import, so only processes that meet an id do.
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from app.tables.formats.arrow import to_arrow
+
+    columns = {name: to_arrow(values.ravel()) for name, values in logged._asdict().items()}
+    if logged.scores.ndim == 2:
+        columns["scores"] = pa.FixedSizeListArray.from_arrays(
+            columns["scores"], logged.scores.shape[1]
+        )
+    repetitive = ["time", "version", "predicted", "baseline", "actual"]
+    pq.write_table(
+        pa.table(columns), file := io.BytesIO(), use_dictionary=repetitive, compression="none"
+    )
+    return file.getvalue()
+
+
+def from_parquet(data: bytes | None) -> Logged | None:
+    """None if the file is gone, empty or damaged."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def values(column: Any) -> Any:
+        if pa.types.is_fixed_size_list(column.type):
+            return values(column.flatten()).reshape(len(column), -1)
+        return np.from_dlpack(column)
+
+    with suppress(pa.ArrowException, OSError, KeyError):
+        table = pq.ParquetFile(pa.BufferReader(data or b"")).read(use_threads=False)
+        return Logged._make(values(table[name].combine_chunks()) for name in Logged._fields)
+    return None
+
+
+def _predictions(records: Records, task: str) -> Iterator[tuple[date, Logged]]:
+    """The latest day first."""
+    for day, files in groupby(_files(records, PREDICTIONS, task), day_in):
+        keys = [records.key(PREDICTIONS, file) for file in files]
+        if logged := joined(list(filter(None, _read(records, keys[::-1])))):
+            yield day, logged
+
+
+def _replace(records: Records, day: date, task: str, ids: Indices, *new: Logged) -> None:
+    """Take these sorted ids out of a day's outcomes, and add rows, atomically."""
 
     def replaced(stored: bytes | None) -> bytes:
-        if (old := _read(stored)) is None:
-            return to_parquet(new) if new else b""
-        return to_parquet([old.filter(pc.invert(pc.is_in(old["id"], ids.combine_chunks()))), *new])
+        old = filter(None, [from_parquet(stored)])
+        kept = [each.take(np.delete(np.arange(each.rows), _among(each.id, ids)[0])) for each in old]
+        return to_parquet(rows) if (rows := joined([*kept, *new])) else b""
 
     records.blobs.update(_outcomes_key(records, day, task), replaced)
+
+
+def _among(ids: Indices, wanted: Indices) -> tuple[Indices, Indices]:
+    """Return the rows whose id is among the sorted `wanted`, by id, and their places there."""
+    order = ids.argsort()  # a search for sorted values stays in the processor's cache
+    places = wanted.searchsorted(ordered := ids[order])
+    is_found = wanted.take(places, mode="clip") == ordered
+    return order[is_found], places[is_found]
+
+
+def _last_of_each(keys: Indices, *ranks: Array | Indices) -> tuple[Indices, Indices, Indices]:
+    """Return the sorted distinct keys, the row of each that ranks highest, and their counts.
+
+    The last of `ranks` decides first.
+    """
+    order = keys.argsort()
+    is_last = np.append(np.diff(keys[order]) != 0, True)[: len(keys)]
+    if not is_last.all():  # a sort by two columns is far slower, and only repeats need it
+        repeats = np.flatnonzero(~is_last | ~np.roll(is_last, 1))
+        some = order[repeats]
+        order[repeats] = some[np.lexsort([each[some] for each in (*ranks, keys)])]
+    ends = np.flatnonzero(is_last)
+    return keys[order[ends]], order[ends], np.diff(ends, prepend=-1)
+
+
+def _read(records: Records, keys: list[str]) -> Iterator[Logged | None]:
+    return in_parallel(lambda key: from_parquet(records.blobs.get(key)), keys, FILES_AT_ONCE)
 
 
 def _outcomes_key(records: Records, day: date, task: str) -> str:
     return records.key(OUTCOMES, f"{day}.{task}.parquet")
 
 
-def _files(records: Records, kind: str, task: str) -> list[str]:
-    return [file for file in records.files(kind) if file.endswith(f".{task}.parquet")]
-
-
-def _read(data: bytes | None, columns: Sequence[str] | None = None) -> pa.Table | None:
-    """None if there are no rows, or the file is gone or damaged."""
-    with suppress(pa.ArrowException, OSError):
-        return pq.ParquetFile(pa.BufferReader(data or b"")).read(columns, use_threads=False) or None
-    return None
-
-
-def _numbers(column: pa.Array | pa.ChunkedArray) -> Any:
-    """The values, with anything at all for a null."""
-    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    kind = np.dtype(f"{'f' if pa.types.is_floating(array.type) else 'i'}{array.type.byte_width}")
-    return np.frombuffer(array.buffers()[1], kind, len(array), array.offset * kind.itemsize)
+def _files(records: Records, kind: str, task: str, since: date | None = None) -> list[str]:
+    files = reversed(records.files(kind, since))
+    return [file for file in files if file.endswith(f".{task}.parquet")]

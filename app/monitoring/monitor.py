@@ -7,22 +7,19 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
 
 from app import metrics
 from app.errors import Conflict, NotFound, Problem
+from app.monitoring.log import Logged, add_outcomes, outcome_days, outcomes
 from app.monitoring.recorder import FLUSH_SECONDS, Recorder
-from app.monitoring.records import OUTCOMES, Records, Traffic, all_records, day_in, task_of, today
+from app.monitoring.records import Records, Traffic, all_records, task_of, today
 from app.monitoring.report import Judge, MonitorReply, Period, Reference, periods, status
 from app.settings import Settings
 from app.store.blobs import Blobs
 from app.store.index import Index
 from app.store.modelfile import Loaded
 from app.store.registry import Registry
-from core.table import Array
-
-if TYPE_CHECKING:
-    from app.monitoring.log import Matched
+from core.table import Array, Indices
 
 log = logging.getLogger(__name__)
 
@@ -54,9 +51,7 @@ class Monitor:
             ):
                 tasks.create_task(_repeat(partial(asyncio.to_thread, chore), seconds, IDLE_RATIO))
 
-    async def add_outcomes(self, loaded: Loaded, ids: Any, actual: Array) -> int:
-        from app.monitoring.log import add_outcomes
-
+    async def add_outcomes(self, loaded: Loaded, ids: Indices, actual: Array) -> int:
         now, task = time.time(), task_of(loaded.trained.description)
         await self._catch_up()
         async with self._uploading:
@@ -88,8 +83,8 @@ class Monitor:
         for day, unsaved in self.recorder.unsaved(name):
             if day >= (since or day):
                 traffic[day] = traffic.get(day, Traffic()) + unsaved
-        outcomes = dict(self._outcomes(name, judge, since))
-        found, reasons = status(judge, index.shown, traffic, outcomes.values())
+        by_day = dict(self._outcomes(name, judge, since))
+        found, reasons = status(judge, index.shown, traffic, by_day.values())
         return MonitorReply(
             **dict(found),
             model=name,
@@ -97,14 +92,14 @@ class Monitor:
             reasons=reasons,
             promised=judge.about.summary().metrics,
             dropped=sum(day.dropped for day in traffic.values()),
-            periods=periods(judge, traffic, outcomes, by),
+            periods=periods(judge, traffic, by_day, by),
         )
 
     def _refresh(self, name: str) -> None:
         index, records = self._registry.index(name), self.records(name)
         judge, since = self._judge(index), today() - timedelta(VERDICT_DAYS)
-        outcomes = (rows for _, rows in self._outcomes(name, judge, since))
-        found, _ = status(judge, index.shown, records.traffic(since), outcomes)
+        latest = (rows for _, rows in self._outcomes(name, judge, since))
+        found, _ = status(judge, index.shown, records.traffic(since), latest)
         records.set_status(found)
         _set_gauge(records)
 
@@ -148,14 +143,10 @@ class Monitor:
 
     def _outcomes(
         self, name: str, judge: Judge, since: date | None
-    ) -> Iterator[tuple[date, Matched]]:
+    ) -> Iterator[tuple[date, Logged]]:
         """By the day of their prediction, the latest first."""
-        records = self.records(name)
-        if days := sorted(set(map(day_in, records.files(OUTCOMES, since))), reverse=True):
-            from app.monitoring.log import matched
-
-            pairs = zip(days, matched(records, task_of(judge.about), days), strict=True)
-            yield from ((day, rows) for day, rows in pairs if rows)
+        records, task = self.records(name), task_of(judge.about)
+        return outcomes(records, task, outcome_days(records, task, since))
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float, idle_ratio: float) -> None:

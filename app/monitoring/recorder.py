@@ -9,19 +9,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, NamedTuple
+from itertools import chain, groupby
+from typing import NamedTuple
 
 import numpy as np
 
 import core
 from app.errors import Problem
+from app.monitoring.ids import NO_ID, hash_texts
+from app.monitoring.log import Logged, joined, to_parquet
 from app.monitoring.records import PREDICTIONS, Counts, Records, Traffic, day_at, task_of
 from app.store.blobs import Blobs
 from app.store.modelfile import Trained
 from app.store.registry import Registry
 from core import Notice
-from core.profile import count_cells, prediction_table
-from core.table import Array, Table
+from core.table import Array, Indices, Table
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ class Served(NamedTuple):
     warnings: Sequence[Notice]
     sample: Table  # all of the rows, or of many a random sample
     sample_scores: Array
-    ids: Any = None  # a list of texts or an Arrow array, if the caller named a column of them
+    ids: list[str] | Indices | None = None  # if the caller named a column; of many, their hashes
     scores: Array | None = None  # with ids: for all rows
     threshold: float | None = None
     baseline: Array | None = None  # of a forecaster
@@ -63,7 +65,7 @@ class _Unsaved:
 
     traffic: Traffic = field(default_factory=Traffic)
     file: str = ""
-    segment: list[Any] = field(default_factory=list)  # Arrow tables
+    segment: list[Logged] = field(default_factory=list)
     new_rows: int = 0  # among those, the ones that the file lacks
 
 
@@ -118,7 +120,7 @@ class Recorder:
                 stamp = f"{day_at(own.last)}.{own.last:.3f}.{secrets.token_hex(4)}"
                 unsaved.file = unsaved.file or f"{stamp}.{task_of(own.trained.description)}.parquet"
                 unsaved.segment.append(rows := _log_rows(version, own))
-                unsaved.new_rows += len(rows)
+                unsaved.new_rows += rows.rows
         for (name, version, day), unsaved in list(self._unsaved.items()):
             with suppress(Problem):  # the next flush tries again
                 has_news = unsaved.traffic.rows or unsaved.new_rows
@@ -130,14 +132,12 @@ class Recorder:
 
     def _save(self, records: Records, day: date, unsaved: _Unsaved) -> None:
         try:
-            if unsaved.new_rows:
-                from app.monitoring.log import to_parquet
-
-                data = to_parquet(unsaved.segment)
+            if unsaved.new_rows and (rows := joined(unsaved.segment)):
+                data = to_parquet(rows)
                 self._blobs.put(records.key(PREDICTIONS, unsaved.file), data)
                 unsaved.traffic.segments[unsaved.file], unsaved.new_rows = len(data), 0
                 self.written[records.name] += len(data)
-                if sum(map(len, unsaved.segment)) >= SEGMENT_ROWS:
+                if rows.rows >= SEGMENT_ROWS:
                     unsaved.file, unsaved.segment = "", []
         finally:  # the counts are small, and may fit where the log does not
             records.add_traffic(day, unsaved.traffic)
@@ -154,17 +154,11 @@ def _traffic(version: int, pending: _Pending) -> Traffic:
     if profile := pending.trained.model.profile:
         table = core.join([each.sample for each in pending.sampled])
         scores = np.concatenate([each.sample_scores for each in pending.sampled])
-        predictions = prediction_table(scores, profile.positive)
-        traffic.histograms[version] = Counts.model_construct(
-            columns=count_cells(table, profile.columns).counts.tolist(),
-            predictions=count_cells(predictions, profile.references[0]).counts.tolist(),
-        )
+        traffic.histograms[version] = Counts.of(profile, table, scores)
     return traffic
 
 
-def _log_rows(version: int, pending: _Pending) -> Any:
-    from app.monitoring.log import as_ids, log_rows
-
+def _log_rows(version: int, pending: _Pending) -> Logged:
     times, requests = zip(*pending.logged, strict=True)
     sizes, about = [each.rows for each in requests], pending.trained.description
     scores = np.concatenate([each.scores for each in requests])
@@ -177,5 +171,10 @@ def _log_rows(version: int, pending: _Pending) -> Any:
             predicted[own] = is_flagged == about.positive_index
     elif about.forecast:
         baseline = np.concatenate([each.baseline for each in requests])
-    ids = as_ids([each.ids for each in requests])
-    return log_rows(ids, np.repeat(times, sizes), version, scores, predicted, baseline)
+    hashes: list[Indices] = []
+    for are_texts, run in groupby((each.ids for each in requests), lambda ids: type(ids) is list):
+        parts = list(run)
+        hashes += [hash_texts(chain.from_iterable(parts))] if are_texts else parts
+    ids, versions = np.concatenate(hashes), np.full(len(scores), version, np.int32)
+    columns = ids, np.repeat(times, sizes), versions, scores, predicted.astype(np.int32), baseline
+    return Logged(*columns, actual=np.zeros(len(ids))).take(ids != NO_ID)

@@ -14,6 +14,8 @@ from pydantic import BaseModel, ValidationError
 
 from app.store.blobs import Blobs, in_parallel
 from app.store.description import Description
+from core.profile import Profile, count_cells, prediction_table
+from core.table import Array, Table
 
 ROOT = "monitoring"
 TRAFFIC, PREDICTIONS, OUTCOMES = "traffic", "predictions", "outcomes"
@@ -26,6 +28,14 @@ class Counts(BaseModel):
 
     columns: list[list[int]]
     predictions: list[list[int]]
+
+    @classmethod
+    def of(cls, profile: Profile, table: Table, scores: Array) -> Counts:
+        predictions = prediction_table(scores, profile.positive)
+        return cls.model_construct(
+            columns=count_cells(table, profile.columns).counts.tolist(),
+            predictions=count_cells(predictions, profile.references[0]).counts.tolist(),
+        )
 
     def __add__(self, other: Counts) -> Counts:
         return Counts.model_construct(

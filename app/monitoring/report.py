@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import compress, groupby
-from typing import TYPE_CHECKING, Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 import core
+from app.monitoring.log import Logged, joined
 from app.monitoring.records import Counts, Status, Traffic, Verdict
 from app.store.description import Description, Scores
 from app.store.modelfile import Trained
@@ -18,9 +19,6 @@ from core.drift import histogram_drift, prediction_drift
 from core.evaluation.decay import Promise, has_decayed
 from core.evaluation.metrics import row_losses
 from core.profile import Profile, prediction_column
-
-if TYPE_CHECKING:
-    from app.monitoring.log import Matched
 
 Period = Literal["day", "week", "month"]
 
@@ -98,25 +96,28 @@ class Judge(NamedTuple):
             of_predictions |= prediction_drift(own.profile, column, now, chance).drifted.item()
         return list(drifted), list(filter(drifted.get, drifted)), of_predictions
 
-    def has_decayed(self, rows: Matched) -> bool:
+    def has_decayed(self, rows: Logged) -> bool:
         unit, (losses,) = row_losses(self.target(rows), rows.scores)
-        versions, codes, counts = np.unique(rows.version, return_inverse=True, return_counts=True)
+        versions, counts = np.unique(rows.version, return_counts=True)
         references = list(map(self.reference, versions.tolist()))
         known = [at for at, each in enumerate(references) if each]
         promises = [each.promise for each in references if each]
         if not promises:
             return False
         promise = Promise(*np.average(promises, axis=0, weights=counts[known]))
-        return has_decayed(losses[np.isin(codes, known)] * unit**2, promise)
+        return has_decayed(losses[np.isin(rows.version, versions[known])] * unit**2, promise)
 
-    def scores(self, rows: Matched) -> tuple[Scores, Scores]:
+    def scores(self, rows: Logged) -> tuple[Scores, Scores]:
         target, about = self.target(rows), self.about
         predicted = rows.predicted if about.classes else None
-        guessed = rows.baseline if about.forecast else about.baseline_for(len(rows.actual))
         metrics = core.measure(rows.scores, target, predicted, brief=True)
+        if about.classes:  # the baseline says the same of all rows, so one of each class will do
+            counts = np.bincount(target.values.astype(int), minlength=target.classes)
+            target = replace(target, values=np.arange(target.classes), weights=counts * 1.0)
+        guessed = rows.baseline if about.forecast else about.baseline_for(len(target.values))
         return cast(Scores, metrics), cast(Scores, core.measure(guessed, target, brief=True))
 
-    def target(self, rows: Matched) -> core.Target:
+    def target(self, rows: Logged) -> core.Target:
         return core.Target(
             rows.actual, len(self.about.classes or ()), positive=self.about.positive_index
         )
@@ -127,7 +128,7 @@ class Judge(NamedTuple):
 
 
 def periods(
-    judge: Judge, traffic: Mapping[date, Traffic], outcomes: Mapping[date, Matched], by: Period
+    judge: Judge, traffic: Mapping[date, Traffic], outcomes: Mapping[date, Logged], by: Period
 ) -> list[PeriodReport]:
     """From the first day of use to the last, with the quiet ones between."""
     if not traffic:
@@ -138,10 +139,10 @@ def periods(
     for start, own_days in groupby(days, lambda day: _start_of(day, by)):
         own = list(own_days)
         total = sum((traffic[day] for day in own if day in traffic), Traffic())
-        rows = _joined([outcomes[day] for day in own if day in outcomes])
+        rows = joined([outcomes[day] for day in own if day in outcomes])
         drifted, important, of_predictions = judge.drift(total.histograms)
         metrics, baseline = judge.scores(rows) if rows else (None, None)
-        count = len(rows.actual) if rows else 0
+        count = rows.rows if rows else 0
         reports.append(
             PeriodReport(
                 start=start,
@@ -165,7 +166,7 @@ def periods(
 
 
 def status(
-    judge: Judge, version: int, traffic: Mapping[date, Traffic], outcomes: Iterable[Matched]
+    judge: Judge, version: int, traffic: Mapping[date, Traffic], outcomes: Iterable[Logged]
 ) -> tuple[Status, list[str]]:
     """The verdict on a version's latest traffic and outcomes, which come the latest first."""
     recent, reasons = Traffic(), []
@@ -185,7 +186,7 @@ def status(
             dict(each)[key] for each in (*judge.scores(decayed), judge.about.metrics)
         )
         reasons.append(
-            f"On the latest {len(decayed.actual):,} outcomes its {key} is {now:.3g}. Training "
+            f"On the latest {decayed.rows:,} outcomes its {key} is {now:.3g}. Training "
             f"promised {promised:.3g}, and the baseline has {baseline:.3g}."
         )
     last = max((day.last for day in traffic.values()), default=0)
@@ -193,19 +194,17 @@ def status(
     return Status(last_used=last_used, verdict=_verdict(last > 0, drifted, bool(decayed))), reasons
 
 
-def _latest(days: Iterable[Matched], version: int) -> Iterable[Matched]:
+def _latest(days: Iterable[Logged], version: int) -> Iterable[Logged]:
     """Yield a version's outcomes of the last days, each time that they reach one of the counts."""
-    taken: list[Matched] = []
+    taken: list[Logged] = []
     counts = list(RECENT_OUTCOMES)
     for day in days:
-        taken.append(day.take(np.flatnonzero(day.version == version)))
-        if (count := sum(len(each.actual) for each in taken)) >= counts[0] and (
-            rows := _joined(taken)
-        ):
+        taken.append(day.take(day.version == version))
+        if (count := sum(each.rows for each in taken)) >= counts[0] and (rows := joined(taken)):
             yield rows
             if not (counts := [each for each in counts if each > count]):
                 return
-    if rows := _joined(taken):
+    if rows := joined(taken):
         yield rows
 
 
@@ -224,12 +223,6 @@ def _promise(about: Description) -> Promise:
     worst, baseline = max((about.metrics, *about.other_metrics), key=loss), loss(about.baseline)
     promised = loss(worst) if worst.get("split") else baseline
     return Promise(promised, worst["skill_error"] * baseline, baseline)
-
-
-def _joined(days: Sequence[Matched]) -> Matched | None:
-    if not any(len(day.actual) for day in days):
-        return None
-    return type(days[0])._make(map(np.concatenate, zip(*days, strict=True)))
 
 
 def _start_of(day: date, by: Period) -> date:

@@ -44,6 +44,10 @@ class Cells(Protocol):
         """The column in seconds since 1970, if it is known to be all ISO dates or missing."""
         return None
 
+    def spans(self) -> tuple[bytes, Indices] | None:
+        """The cells' texts end to end, and their offsets, if that is cheap and none is like 1.0."""
+        return None
+
     def reads(self, spelled: str) -> Mask:
         """Which rows of a CSV's column hold this text, in any letter case."""
 

@@ -146,9 +146,10 @@ def _of_classes(
 
 def _tally(scores: Array, cases: Mask, shares: Array) -> tuple[Array, Array]:
     """Return the weight of positive and of negative rows at each score, highest first."""
-    _, rank = np.unique(-scores, return_inverse=True)
-    of_cases, of_others = np.bincount(rank, shares * cases), np.bincount(rank, shares * ~cases)
-    return np.asarray(of_cases), np.asarray(of_others)
+    order = scores.argsort()[::-1]
+    starts = np.flatnonzero(np.diff(scores[order], prepend=inf))
+    shares, cases = shares[order], cases[order]
+    return np.add.reduceat(shares * cases, starts), np.add.reduceat(shares * ~cases, starts)
 
 
 def _auc(cases: Array, others: Array) -> float:

@@ -123,10 +123,13 @@ def to_series(table: Table, target: Target, spec: SeriesSpec) -> Series:
     first = max(int(steps.min()), int(steps.max()) - most + 1)
     shape = len(hashes), int(steps.max()) - first + 1
     # Older rows fall on the first step, so that a series that ended long ago keeps its level.
-    places = series * shape[1] + (steps - first).clip(0)
+    is_cut, places = first > steps.min(), series * shape[1] + (steps - first).clip(0)
+    a_row = np.empty(len(hashes), np.intp)
+    a_row[series] = np.arange(len(series))
+    del series, steps  # each is as large as a column
 
     def on_grid(values: Array | Indices, sums: bool) -> Array:
-        is_known = ~np.isnan(values)
+        is_known = ~np.isnan(values) if np.isnan(values).any() else slice(None)
         totals = np.bincount(places[is_known], values[is_known], shape[0] * shape[1])
         counts = np.bincount(places[is_known], minlength=len(totals))
         with np.errstate(invalid="ignore"):
@@ -134,7 +137,7 @@ def to_series(table: Table, target: Target, spec: SeriesSpec) -> Series:
         return totals.reshape(shape)
 
     values = on_grid(target.values, spec.sums)
-    if spec.sums and first > steps.min():
+    if spec.sums and is_cut:
         values[:, 0] = on_grid(target.values, sums=False)[:, 0]
     if spec.absent_is_zero:  # but not before a series began
         values[np.isnan(values) & np.logical_or.accumulate(~np.isnan(values), axis=1)] = 0
@@ -144,8 +147,6 @@ def to_series(table: Table, target: Target, spec: SeriesSpec) -> Series:
     for j, own in zip(known_columns, known, strict=True):
         if table.columns[j].kind == "category":  # codes have no mean
             own.ravel()[places] = cells[:, j]
-    a_row = np.empty(len(hashes), np.intp)
-    a_row[series] = np.arange(len(series))
     constants = (spec.static or Table((), cells[:, :0])).take(a_row)
     keys, floor = cells[a_row][:, spec.keys], 0.0 if target.values.min() >= 0 else -LARGEST
     return Series(

@@ -37,7 +37,7 @@ def by_peer(actual, predicted, weights, classes):
 def test_two_classes(seed, weighted, positive, threshold):
     probabilities, actual, weights = answered(seed, 2, weighted)
     metrics = core.measure(
-        probabilities, core.Target(actual, 2, weights, positive=positive), threshold
+        probabilities, core.Target(actual, 2, weights, positive=positive, threshold=threshold)
     )
     scores, cases = probabilities[:, positive], actual == positive
     predicted = (

@@ -41,7 +41,7 @@ class ArrowCells(Cells):
         return ArrowCells(self.source, rows if self.rows is None else self.rows[rows])
 
     def distinct(self) -> tuple[list[Cell], Indices]:
-        array = self.array()
+        array = self._array()
         if pa.types.is_dictionary(array.type):
             encoded = array.unify_dictionaries()
         else:
@@ -63,12 +63,24 @@ class ArrowCells(Cells):
             cells = [cell.decode(errors="backslashreplace") for cell in cells]
         return cells + [None] * int(used[-1]), codes
 
+    def spans(self) -> tuple[bytes, Indices] | None:
+        array = self._array()
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
+        if array.null_count or not (is_text or pa.types.is_integer(kind)):
+            return None
+        texts = pc.utf8_trim_whitespace(array.cast(pa.large_string())).combine_chunks()
+        if pc.any(pc.ends_with(texts, ".0")).as_py():
+            return None
+        _, offsets, data = texts.buffers()
+        return data.to_pybytes(), np.frombuffer(offsets, np.int64, len(texts) + 1)
+
     def numbers(self, decimal: str = ".") -> Array | None:
         if self.native:
             return self.as_numeric().numbers()
         if self.whole.type != pa.string():
             return None
-        texts = self.array()
+        texts = self._array()
         if decimal != "." and pc.any(pc.match_substring(texts, ".")).as_py():
             return None
         if decimal == ",":
@@ -77,14 +89,14 @@ class ArrowCells(Cells):
         return None if parsed is None else ArrowCells(parsed).numbers()
 
     def as_numeric(self) -> Numeric:
-        return Numeric(_to_numpy(self.array().cast("f8", safe=False), np.float64, np.nan))
+        return Numeric(_to_numpy(self._array().cast("f8", safe=False), np.float64, np.nan))
 
     def instants(self) -> Array | None:
         kind, array = self.whole.type, None
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-            array = self.array().cast(pa.timestamp("us"), safe=False)
+            array = self._array().cast(pa.timestamp("us"), safe=False)
         elif pa.types.is_string(kind):
-            texts = self.array()
+            texts = self._array()
             array = _parse(texts, pa.timestamp("us")) or _parse(texts, pa.timestamp("us", "UTC"))
         if array is None or array.null_count == len(array):
             return None
@@ -93,14 +105,14 @@ class ArrowCells(Cells):
         return None if (seconds < EARLIEST).any() else seconds  # the year 0 is a placeholder
 
     def reads(self, spelled: str) -> Mask:
-        trimmed = pc.utf8_trim(pc.utf8_trim_whitespace(self.array()), PADDING)
+        trimmed = pc.utf8_trim(pc.utf8_trim_whitespace(self._array()), PADDING)
         same = _to_numpy(pc.binary_length(trimmed), np.int32, 0) == len(spelled.encode())
         if spelled and same.any():
             starts = pc.starts_with(pc.utf8_lower(trimmed), spelled.lower())
             same &= _to_numpy(starts.cast(pa.uint8()), np.uint8, 0) > 0
         return np.asarray(same)
 
-    def array(self) -> pa.ChunkedArray:
+    def _array(self) -> pa.ChunkedArray:
         if self.rows is None:
             return self.whole
         # Only the span of the rows is joined into one chunk, which `take` would do to all.

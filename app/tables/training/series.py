@@ -99,7 +99,7 @@ def find_shape(
     for at in (at for at in keys if inputs[at].feature.kind != "category"):
         inputs[at] = infer(RawColumn.at(sheet, at), "category")
     keys = [at for at in keys if inputs[at].values is not None]
-    distinct, series = number_series(_stack(inputs, keys, len(times)))
+    distinct, series = number_series(_stack(inputs, keys, np.arange(len(times))))
     steps = step.index_of(times)
     rows_in_a_step = _count_rows(series, steps)
     if not options.step and rows_in_a_step.max() > 1:
@@ -184,39 +184,45 @@ def _find_series(inputs: Mapping[int, Input], steps: Indices) -> list[int] | Non
     It starts from all, and drops each that is not needed: first those whose values come and go.
     """
     candidates = [at for at, each in inputs.items() if _may_name_series(each)]
-    cells = _stack(inputs, candidates, len(steps))
+    share = min(SEARCHED_ROWS / len(steps), 1)
+    latest = np.flatnonzero(steps >= np.quantile(steps[:: len(steps) // 10_007 + 1], 1 - share))
+    cells, steps = _stack(inputs, candidates, latest), steps[latest]
 
-    def is_key(columns: list[int], rows: Mask | slice) -> bool:
-        _, series = number_series(cells[rows][:, columns])
+    def is_key(columns: list[int]) -> bool:
+        _, series = number_series(cells[:, columns])
         # Clocks that go back repeat an hour.
-        return bool(np.mean(_count_rows(series, steps[rows]) > 1) < 0.001)
+        return bool(np.mean(_count_rows(series, steps) > 1) < 0.001)
 
-    def steadiness(column: int, rows: Mask) -> tuple[float, int]:
-        values, series = number_series(cells[rows, column, None])
-        pairs = len(_count_rows(series, steps[rows]))
-        return round(pairs / len(values) / len(np.unique(steps[rows])), 1), len(values)
+    def steadiness(column: int) -> tuple[float, int]:
+        values, series = number_series(cells[:, [column]])
+        pairs = len(_count_rows(series, steps))
+        return round(pairs / len(values) / len(np.unique(steps)), 1), len(values)
 
-    latest = steps >= np.quantile(
-        steps[:: len(steps) // 10_000 + 1], max(1 - SEARCHED_ROWS / len(steps), 0)
-    )
     kept = list(range(len(candidates)))
-    for column in sorted(kept, key=lambda each: steadiness(each, latest)):
-        if is_key(fewer := [each for each in kept if each != column], latest):
+    for column in sorted(kept, key=steadiness):
+        if is_key(fewer := [each for each in kept if each != column]):
             kept = fewer
     count = len(number_series(cells[:, kept])[0])
-    if not is_key(kept, latest) or len(steps) < MIN_ROWS_PER_SERIES * count:
+    if not is_key(kept) or len(steps) < min(MIN_ROWS_PER_SERIES, len(np.unique(steps)) / 2) * count:
         return None
     return [candidates[each] for each in kept]
 
 
-def _stack(inputs: Mapping[int, Input], positions: Sequence[int], rows: int) -> Array:
-    return np.array([inputs[at].values for at in positions], float).reshape(-1, rows).T
+def _stack(inputs: Mapping[int, Input], positions: Sequence[int], rows: Indices) -> Array:
+    cells = np.empty((len(rows), len(positions)), np.float64, order="F")
+    for column, at in zip(cells.T, positions, strict=True):
+        np.take(np.asarray(inputs[at].values), rows, out=column, mode="clip")
+    return cells
 
 
 def _count_rows(series: Indices, steps: Indices) -> Indices:
     """Of each series and step that has any."""
-    places = np.sort(series * (np.ptp(steps) + 1) + steps - steps.min())
-    return np.diff(np.flatnonzero(np.diff(places, prepend=-1, append=-1)))
+    places = series * (np.ptp(steps) + 1)
+    places += steps
+    places.sort()
+    if (is_new := places[1:] != places[:-1]).all():
+        return np.ones(len(places), np.int8)
+    return np.diff(np.flatnonzero(np.r_[True, is_new, True]))
 
 
 def _refuse_repeats(

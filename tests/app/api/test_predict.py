@@ -51,7 +51,7 @@ def test_csv_comes_back_with_kept_columns_and_the_rest_in_headers(client, mass):
     assert json.loads(response.headers["moonfit-warnings"])[0]["column"] == "island"
 
 
-@pytest.mark.parametrize("option", [{"coverage": 0.9}, {"keep": ["sex"]}])
+@pytest.mark.parametrize("option", [{"coverage": 0.9}, {"spreadsheet": True}])
 def test_an_option_that_would_do_nothing_is_refused(client, species, option):
     response = client.post("/predict", json={"model": species, "X": PENGUIN} | option)
     assert next(iter(option)) in problem(response, 422)["detail"]

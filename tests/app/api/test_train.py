@@ -134,7 +134,7 @@ def test_a_wrong_request_is_refused_by_its_cause(client, name, change, named):
     [
         (b'{"X": [[1, 2]', "not valid JSON"),
         (b'{"X": [[NaN]], "y": [1]}', "null"),
-        (b"", "not valid JSON"),
+        (b"", "no rows"),
         (b"7", "JSON object"),
         (b"{}", '"X"'),
         (b"a,b1,23,4", "--data-binary"),
