@@ -34,8 +34,8 @@ def read_ids(sheet: tables.Sheet, name: str) -> list[str] | Indices:
     at = names.index(name) if name in names else Header(names).require(name, "id")
     if isinstance(cells, list) and sheet.height <= FEW_ROWS:
         return [_as_id(row[at], name) for row in cells]
-    if spans := sheet.column(at).spans():
-        return hash_spans(*spans)
+    if (hashes := sheet.column(at).hashed(hash_spans)) is not None:
+        return hashes
     distinct, codes = RawColumn.at(sheet, at).distinct
     return hash_texts(_as_id(cell, name) for cell in distinct)[codes]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
@@ -44,8 +44,8 @@ class Cells(Protocol):
         """The column in seconds since 1970, if it is known to be all ISO dates or missing."""
         return None
 
-    def spans(self) -> tuple[bytes, Indices] | None:
-        """The cells' texts end to end, and their offsets, if that is cheap and none is like 1.0."""
+    def hashed(self, hash_spans: Callable[[bytes, Indices], Indices]) -> Indices | None:
+        """The hash of each cell's text, if that needs no Python object and none is like 1.0."""
         return None
 
     def reads(self, spelled: str) -> Mask:

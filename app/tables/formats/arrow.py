@@ -63,17 +63,22 @@ class ArrowCells(Cells):
             cells = [cell.decode(errors="backslashreplace") for cell in cells]
         return cells + [None] * int(used[-1]), codes
 
-    def spans(self) -> tuple[bytes, Indices] | None:
+    def hashed(self, hash_spans: Callable[[bytes, Indices], Indices]) -> Indices | None:
+        def of(chunk: pa.Array) -> Indices:
+            if pa.types.is_dictionary(chunk.type):  # spelled out, it might fill any memory
+                return of(chunk.dictionary)[np.from_dlpack(chunk.indices)]
+            texts = pc.utf8_trim_whitespace(chunk.cast(pa.large_string()))
+            if pc.any(pc.ends_with(texts, ".0")).as_py():
+                raise pa.ArrowInvalid
+            _, offsets, data = texts.buffers()
+            return hash_spans(data.to_pybytes(), np.frombuffer(offsets, np.int64, len(texts) + 1))
+
         array = self._array()
-        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
-        if array.null_count or not (is_text or pa.types.is_integer(kind)):
-            return None
-        texts = pc.utf8_trim_whitespace(array.cast(pa.large_string())).combine_chunks()
-        if pc.any(pc.ends_with(texts, ".0")).as_py():
-            return None
-        _, offsets, data = texts.buffers()
-        return data.to_pybytes(), np.frombuffer(offsets, np.int64, len(texts) + 1)
+        is_text = pa.types.is_string(array.type) or pa.types.is_dictionary(array.type)
+        if not array.null_count and (is_text or pa.types.is_integer(array.type)):
+            with suppress(pa.ArrowInvalid):
+                return np.concatenate([of(chunk) for chunk in array.chunks if len(chunk)])
+        return None
 
     def numbers(self, decimal: str = ".") -> Array | None:
         if self.native:
