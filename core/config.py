@@ -48,6 +48,7 @@ class Config:
     learn_scales: bool = False  # learn a scale for each input, under an L1 penalty
     checkpoints: int = 100  # the most epochs at which the loss is measured
     min_steps: int = 0  # when set, sizes and epochs follow the shape of the table
+    monotone: tuple[tuple[str, int], ...] = ()  # columns, each with the sign of its effect
     pinned: frozenset[str] = frozenset()  # the options a caller chose, which are never adapted
 
 
@@ -135,6 +136,15 @@ def for_forecasting(config: Config, windows: int) -> Config:
         epochs=max(config.epochs // 4, 3),
         batch_size=min(512, max(32, windows // 40)),
     )
+
+
+def for_quantiles(config: Config, rows: int, held_out: int) -> Config:
+    """The quantile model of a regression, which takes about a tenth of the time."""
+    steps = config.epochs * rows / batch_rows(config, rows)
+    steps, batch = min(max(steps / 6, 40), 200), min(held_out // 4, 256)
+    epochs = ceil(steps * batch / held_out)
+    small = replace(_BALANCED, hidden=(16, 16), bins=4, members=2, folds=4, checkpoints=1)
+    return replace(small, learning_rate=0.1, batch_size=batch, epochs=epochs)
 
 
 def batch_rows(config: Config, rows: int) -> int:

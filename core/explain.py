@@ -1,20 +1,23 @@
-"""Shapley values and partial dependence, both by predicting with cells swapped."""
+"""Shapley values, word occlusion and partial dependence, all by predicting with cells swapped."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from core.features.text import WORD, Tokeniser
 from core.model import Model, Prediction, predict, with_texts_read
 from core.profile import mean_of
 from core.table import Array, Indices, Table
 
 CELLS_AT_ONCE = 2**18
+WORDS_TRIED, WORDS_NAMED = 16, 8  # for each text
 
 
 class Explanation(NamedTuple):
     base: Array  # for each row: the mean prediction for the background data
     contributions: Array  # (rows, columns)
+    watched: Indices  # for each row: the output that is explained
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -45,7 +48,45 @@ def explain(model: Model, table: Table, prediction: Prediction) -> Explanation:
         part = np.arange(at, min(at + chunk, rows))
         ends = firsts.T[watched[part]], lasts[part, watched[part]]
         contributions[part] = _walk(model, table.take(part), starts, orders, watched[part], *ends)
-    return Explanation(mean_of(firsts)[watched], contributions)
+    return Explanation(mean_of(firsts)[watched], contributions, watched)
+
+
+def explain_words(model: Model, row: Table, watched: int) -> dict[str, dict[str, float]]:
+    """For each text column of one row: its strongest words, and what the prediction owes to each.
+
+    That is measured by occlusion: the prediction less that for the text without the word.
+    """
+    explained = {}
+    for lookup in model.encoding.lookups:
+        if lookup.tokeniser:
+            name = model.columns[lookup.column].name
+            explained[name] = _occlude(model, row, lookup.column, lookup.tokeniser, watched)
+    return explained
+
+
+def _occlude(
+    model: Model, row: Table, column: int, tokeniser: Tokeniser, watched: int
+) -> dict[str, float]:
+    def scores(texts: list[str]) -> Array:
+        cells = row.values.repeat(len(texts), axis=0)
+        cells[:, column] = len(row.texts) + np.arange(len(texts))
+        return _scores(model, Table(row.columns, cells, [*row.texts, *texts]))[:, watched]
+
+    if np.isnan(place := row.values[0, column]):
+        return {}
+    text = row.texts[int(place)][: tokeniser.characters]
+    folded = {word: tokeniser.fold(word) for word in WORD.findall(text)}
+    words = list({key: word for word, key in reversed(folded.items())}.values())
+    if len(words) > WORDS_TRIED:  # each trial reads the whole text, so try the strongest alone
+        alone = scores(words)
+        words = [words[k] for k in np.argsort(-np.abs(alone - np.median(alone)))[:WORDS_TRIED]]
+
+    def without(word: str) -> str:
+        return WORD.sub(lambda match: " " if folded[match[0]] == folded[word] else match[0], text)
+
+    whole, *occluded = scores([text, *map(without, words)]).tolist()
+    moves = {word: whole - each for word, each in zip(words, occluded, strict=True)}
+    return {word: moves[word] for word in sorted(moves, key=lambda w: -abs(moves[w]))[:WORDS_NAMED]}
 
 
 def individual_expectations(model: Model, table: Table, column: int, values: Array) -> Array:

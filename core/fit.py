@@ -18,7 +18,8 @@ from core.model import Model, predict
 from core.profile import fit_profile, fit_row_filter
 from core.table import Table, Target
 from core.training.ensemble import OnProgress
-from core.training.trainer import UNLIMITED, Budget, Trainer, plan_for
+from core.training.quantile_model import with_quantile_model
+from core.training.trainer import UNLIMITED, Budget, Trainer, affordable_rows, plan_for
 
 EVALUATION_EFFORT = 0.25  # of the backtest and the cold-start model, if the final training's is 1
 
@@ -53,6 +54,9 @@ def fit(
     model was trained on, to compare the two on what followed.
     """
     table = replace(table, texts=Corpus(table.texts, len(table.values)))
+    rows = affordable_rows(table, target, config, budget.deadline)
+    if is_sampled := len(rows) < len(table.values):
+        table, target = table.take(rows), target.take(rows)
     helpful = helpful_texts(table, target, config, selection.candidates, seed)
     helpful_names = [table.columns[j].name for j in sorted(helpful)]
     dropped = [j for j in selection.candidates if j not in helpful or j in selection.withheld]
@@ -81,6 +85,10 @@ def fit(
     result = trainer.train_final(table, target, plan, rng)
     validation = out_of_fold(result, target)
     model = with_residuals(result.model, validation, target)
+    if config.amounts:
+        model = with_quantile_model(
+            model, result, table, target, np.random.default_rng([seed, 3]), budget
+        )
 
     new_ids = replayed = None
     if ids and result.validated:
@@ -96,5 +104,5 @@ def fit(
     model = replace(model, profile=profile, row_filter=fit_row_filter(table, target))
     other_splits = [each for each in (new_ids, tested.later if tested else None) if each]
     evidence = gather_evidence(table, target, validation, replayed, since)
-    result = result._replace(time_limited=trainer.time_limited)
+    result = result._replace(time_limited=trainer.time_limited or is_sampled)
     return model, report(result, target, validation, other_splits, evidence, helpful_names)

@@ -14,6 +14,7 @@ MAX_BANDS = 16
 ROWS_FOR_SIZE, ROWS_FOR_SHAPE = 200, 1500  # the tails of the errors take more rows than their mean
 RAREST = 1e-5  # the share of errors that the outermost quantile stands for
 SHARES = 0.5 + 0.5 * np.sin(np.linspace(-np.pi / 2, np.pi / 2, 101))  # dense in the tails
+SHARE_SCORES = np.array([NormalDist().inv_cdf(share) for share in SHARES.clip(RAREST, 1 - RAREST)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +27,23 @@ class Residuals:
     quantiles: Annotated[Array, "levels", "shares"]
 
     def at(self, predictions: Array, shares: Any) -> Array:
-        """Return, as (rows, shares), the errors that these shares of such rows stay below."""
-        by_level = np.array([np.interp(shares, self.shares, each) for each in self.quantiles])
-        by_share = [np.interp(predictions / self.unit, self.levels, each) for each in by_level.T]
-        return np.asarray(np.stack(by_share, axis=1) * self.unit)
+        """Return, as (rows, shares), the residuals that these shares of such rows stay below.
+
+        The shares are the same for all rows, or (rows, shares).
+        """
+        row, down = _between(predictions[:, None] / self.unit, self.levels)
+        column, across = _between(np.asarray(shares), self.shares)
+        lower, upper = (
+            (1 - across) * self.quantiles[at, column] + across * self.quantiles[at, column + 1]
+            for at in (row, np.minimum(row + 1, len(self.levels) - 1))
+        )
+        return np.asarray((lower + down * (upper - lower)) * self.unit)
+
+    def normal_scores(self, predictions: Array, actual: Array | Indices) -> Array:
+        """The inverse of `at`: each residual's rank among those of such rows, as a normal score."""
+        excess = self.at(predictions, SHARES) - (actual - predictions)[:, None]
+        places = (len(SHARES) - 1 - np.sign(excess).sum(axis=1)) / 2
+        return np.asarray(np.interp(places, np.arange(len(SHARES)), SHARE_SCORES))
 
     def spread(self, factor: float) -> Residuals:
         """Return errors so many times as wide as these, that lean to neither side."""
@@ -42,6 +56,13 @@ class Residuals:
             added = np.nan_to_num(spread.at(self.levels * self.unit, self.shares) / self.unit)
         reach = np.hypot(self.quantiles - middle, added)
         return replace(self, quantiles=middle + np.where(self.shares < 0.5, -reach, reach))
+
+
+def _between(values: Array, knots: Array) -> tuple[Indices, Array]:
+    """Return the knot below each value, and how far it lies on the way to the next."""
+    places = np.interp(values, knots, np.arange(len(knots)))
+    below = np.minimum(places.astype(np.intp), max(len(knots) - 2, 0))
+    return below, places - below
 
 
 def fit_residuals(predictions: Array, actual: Array | Indices) -> Residuals:

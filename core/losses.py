@@ -237,7 +237,9 @@ class Pinball(BaseObjective):
     MEAN_WEIGHT = 0.3  # of the squared error, whose outliers would drown the quantiles' gradient
 
     def levels(self, values: Array | Indices) -> Array:
-        return super().levels(values.clip(-5, 5))
+        """The size of the target tells of its spread."""
+        clipped = values.clip(-5, 5)
+        return np.vstack([super().levels(clipped), super().levels(np.abs(clipped))])
 
     def output(self, z: Array) -> Array:
         return z

@@ -11,7 +11,7 @@ from core.config import Activation
 from core.features.encoding import Encoding, encode, standardise, within_range
 from core.features.history import History
 from core.features.lookups import for_texts
-from core.intervals import Residuals, interpolate_quantiles, widen
+from core.intervals import SHARE_SCORES, SHARES, Residuals, interpolate_quantiles, widen
 from core.losses import Objective
 from core.network import Network, outputs
 from core.profile import Profile, RowFilter
@@ -55,6 +55,7 @@ class Model:
     trend: Annotated[Array, "numbers"] | None = None  # the slope of z past a number's range
     exposure: int | None = None  # the column that multiplies the prediction
     residuals: Residuals | None = None  # of a regression
+    quantile_model: Model | None = None  # where among those residuals each row's own lie
     future: FutureResiduals | None = None
     cold_start: ColdStart | None = None
     profile: Profile | None = None  # of the training table; files of format 1 have none
@@ -135,14 +136,16 @@ def to_predictions(model: Model, z: Array, cells: Array) -> Array:
 
 def members(model: Model) -> list[Model]:
     """Return each member of the ensemble as a model of its own."""
-    weights, biases, *_ = model.network
+    weights, biases, *_, shortcut = model.network
     count = len(weights[0])
+    shortcut = None if shortcut is None else shortcut * count
 
     def own(layers: tuple[Array, ...], k: int) -> tuple[Array, ...]:
         *hidden, last = (each[k : k + 1] for each in layers)
         return *hidden, last * count
 
-    return [replace(model, network=Network(own(weights, k), own(biases, k))) for k in range(count)]
+    networks = (Network(own(weights, k), own(biases, k), shortcut=shortcut) for k in range(count))
+    return [replace(model, network=network) for network in networks]
 
 
 def with_texts_read(model: Model, table: Table) -> Model:
@@ -195,6 +198,13 @@ def _chunk_sums(model: Model, cells: Array, texts: Sequence[str]) -> Array:
     return z
 
 
+def with_predictions(table: Table, predictions: Array) -> Table:
+    """Return what a quantile model reads: every column but the texts, and the prediction."""
+    columns = (*(replace(each, exposure=False) for each in table.columns), Column("prediction"))
+    cells = np.column_stack([table.values, predictions])
+    return Table(columns, cells).without([j for j, c in enumerate(columns) if c.kind == "text"])
+
+
 @np.errstate(over="ignore")
 def quantiles(model: Model, table: Table, predictions: Array, shares: Sequence[float]) -> Array:
     """Return the predicted quantiles at these levels, as (rows, levels)."""
@@ -204,11 +214,15 @@ def quantiles(model: Model, table: Table, predictions: Array, shares: Sequence[f
     def of(own: Model, part: Table, rows: Mask | slice) -> list[Array]:
         if own.residuals is None:
             raise ValueError("Only a regression has quantiles.")
-        residuals = own.residuals.at(predictions[rows], shares)
+        levels: Any = shares
+        if own.quantile_model:
+            scores = predict(own.quantile_model, with_predictions(part, predictions[rows])).scores
+            levels = np.interp(interpolate_quantiles(scores[:, 1:], shares), SHARE_SCORES, SHARES)
+        residuals = own.residuals.at(predictions[rows], levels)
         if own.future:
             within = part.values[:, own.future.column, None] <= own.future.last
             residuals = np.where(
-                within, residuals, own.future.residuals.at(predictions[rows], shares)
+                within, residuals, own.future.residuals.at(predictions[rows], levels)
             )
         if own.exposure is not None:
             # With no exposure the amount is surely 0.

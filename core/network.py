@@ -24,6 +24,8 @@ class Network(NamedTuple):
     biases: tuple[Annotated[Array, "members", "units out", 1], ...]
     scales: Array | None = None  # (members, 1, inputs): a factor on each input
     embeddings: Array | None = None  # (members, slots, EMBEDDING_WIDTH)
+    # A skip connection from the first inputs to the outputs. It is fitted beforehand, and stays.
+    shortcut: Annotated[Array, "outputs", "dense inputs"] | None = None
 
 
 class Inputs(NamedTuple):
@@ -37,6 +39,7 @@ class Layout(NamedTuple):
     widths: Sequence[int]  # inputs, hidden layers, outputs
     scaled: bool
     slots: int = 0  # how many embeddings there are
+    shortcut: Array | None = None
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
@@ -58,7 +61,9 @@ class Layout(NamedTuple):
         for shape in self.shapes:
             parts.append(flat[:, start : (start := start + prod(shape))].reshape(-1, *shape))
         depth = len(self.widths) - 1
-        return Network(tuple(parts[:depth]), tuple(parts[depth : 2 * depth]), *parts[2 * depth :])
+        scales, embeddings, *_ = *parts[2 * depth :], None, None
+        weights, biases = tuple(parts[:depth]), tuple(parts[depth : 2 * depth])
+        return Network(weights, biases, scales, embeddings, self.shortcut)
 
 
 def initialise(layout: Layout, init: Init, members: int, rng: Generator) -> Array:
@@ -169,6 +174,8 @@ def forward(
         passed.append((layer, a, kept, signal))
         z = network.weights[layer] @ signal
         z += network.biases[layer]
+    if network.shortcut is not None:
+        z += network.shortcut @ inputs.dense
 
     def backward(delta: Array, gradient: Network) -> Array:
         """Carry delta = dL/dz from the last layer to the first, and fill in `gradient`."""
@@ -197,4 +204,6 @@ def outputs(network: Network, activation: Activation, inputs: Array) -> Array:
     for W, b in zip(weights, biases, strict=True):
         z = W @ activate(activation, z)
         z += b
+    if network.shortcut is not None:
+        z += network.shortcut @ inputs[: network.shortcut.shape[1]]
     return z

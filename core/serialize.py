@@ -46,7 +46,8 @@ def _part(name: str, same: str = "", **renamed: str) -> Part:
 PARTS: Mapping[type, Part] = {
     Model: _part(
         "Model",
-        "columns encoding network activation objective low high trend exposure profile history",
+        "columns encoding network activation objective low high trend exposure profile history "
+        "quantile_model",
         residuals="errors",
         future="horizon",
         cold_start="newcomers",
@@ -62,8 +63,8 @@ PARTS: Mapping[type, Part] = {
         one_hot_value="flag_value",
     ),
     Lookup: _part("Lookup", "column keys entries tokeniser holiday share"),
-    Tokeniser: _part("Tokeniser", "characters masks_digits"),
-    Network: _part("Network", "weights biases"),
+    Tokeniser: _part("Tokeniser", "characters folds ngrams"),
+    Network: _part("Network", "weights biases shortcut"),
     losses.SquaredError: _part("SquaredError", "centre spread floor"),
     losses.Poisson: _part("Poisson", "mean spread"),
     losses.Tweedie: _part("Tweedie", "mean spread"),
@@ -234,7 +235,7 @@ def _from_format_2(old: Arrays) -> Arrays:
     for name in old:
         if name.endswith(".characters") and old[name]:
             tokeniser = name.replace(".characters", ".tokeniser")
-            new |= _flatten(tokeniser, Tokeniser(old[name].item(), masks_digits=False))
+            new |= _flatten(tokeniser, Tokeniser(old[name].item(), folds=False))
     if "model.newcomers" in old:  # the id's missing indicator was always 1, so it becomes a bias
         own = "model.newcomers.model."
         first = len(old[own + "encoding.centre"]) + len(old[own + "encoding.ramp_number"])

@@ -32,7 +32,7 @@ CELL_FIELDS = {
     "y_train": {"type": "array", "items": CELL, "description": "Another name for `y`."},
     "X_test": ROWS | {"description": "Rows to predict as soon as the model is trained."},
 }
-JSON_TEXT = ("network", "types", "gaps", "class_weight")
+JSON_TEXT = ("network", "types", "gaps", "class_weight", "monotone")
 FILE = {"type": "string", "format": "binary", "contentMediaType": BINARY}
 UPLOAD = {"schema": {"type": "object", "properties": {"file": FILE}, "required": ["file"]}}
 FILE_TYPES = (
@@ -66,6 +66,11 @@ class JobReply(Job):
     result: TrainReply | None = None
 
 
+class Word(BaseModel):
+    word: str = Field(description="As the request spelt it.")
+    contribution: float = Field(description="The answer, less that for the text without it.")
+
+
 class Explanations(BaseModel):
     """Base and contributions add up to the number, or to the probability of `positive`, or among
     more than two classes to that of the predicted one."""
@@ -73,6 +78,9 @@ class Explanations(BaseModel):
     columns: list[str]
     base: list[float] = Field(description="For each row, the answer for a typical one.")
     contributions: list[list[float]] = Field(description="For each row, one for each column.")
+    words: list[dict[str, list[Word]]] | None = Field(
+        None, description="For each row and text column, the words that moved the answer most."
+    )
 
 
 class PredictReply(BaseModel):

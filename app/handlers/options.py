@@ -178,6 +178,9 @@ class TrainOptions(TableOptions):
     exposure: str | None = Field(
         None, description="A column, such as years insured, that multiplies the expected amount."
     )
+    monotone: Annotated[dict[str, Literal[-1, 0, 1]] | None, JsonText] = Field(
+        None, description="Columns with which the prediction never falls (1), or never rises (-1)."
+    )
     group: str | None = Field(None, description="A column whose rows stay in one fold.")
     time: Annotated[
         str | Literal[False] | None, BeforeValidator(lambda v: v not in ("false", "False") and v)

@@ -20,10 +20,11 @@ from app.limits import MIB
 from app.store.modelfile import Trained
 from app.tables.formats.write_csv import Values
 from app.tables.schema import Label
-from core.explain import Explanation, explain
+from core.explain import WORDS_NAMED, Explanation, explain, explain_words
 from core.table import Mask
 
 NUMBER_BYTES = 24  # the longest number, as text
+WORD_PASSES = 1000  # what explaining the words of a row takes, in passes of equal time
 CHUNK_BYTES = 2 * MIB
 KEPT_BYTES = 128 * MIB  # an output that is longer as text is worked out again as it is sent
 
@@ -48,14 +49,16 @@ class Predicted:
 class Output:
     """Something that a reply gives for each row, whatever other rows come with it."""
 
-    columns: Sequence[str]  # its names in CSV, one for each value that a row gets
+    columns: Sequence[
+        str
+    ]  # its names in CSV, one for each value that a row gets; none for JSON alone
     of: Callable[[Predicted], Values]
     value_bytes: int = NUMBER_BYTES
     passes: int = 0  # through the network, for each row, beyond the prediction itself
 
     @property
     def row_bytes(self) -> int:
-        return len(self.columns) * self.value_bytes
+        return max(len(self.columns), 1) * self.value_bytes
 
 
 class Predictions(NamedTuple):
@@ -132,7 +135,9 @@ class _Chunk(dict[Output, Values]):
         return output.of(Predicted(self.model, self.table))
 
 
-def fields_for(trained: Trained, options: PredictOptions, threshold: float | None) -> Fields:
+def fields_for(
+    trained: Trained, options: PredictOptions, threshold: float | None, as_json: bool = True
+) -> Fields:
     """Runs once for a version and its options, and refuses those that the model cannot serve."""
     classes = trained.schema.classes
     for option in "coverage", "quantiles":
@@ -148,7 +153,7 @@ def fields_for(trained: Trained, options: PredictOptions, threshold: float | Non
         names = [f"quantile_{share}" for share in options.quantiles]
         fields["quantiles"] = _from_errors(names, core.quantiles, options.quantiles)
     if options.explain:
-        fields["explanations"] = _explanations(trained)
+        fields["explanations"] = _explanations(trained, as_json)
     if classes and len(classes) == 2 and (options.explain or threshold is not None):
         fields["positive"] = classes[positive]
     if threshold is not None:
@@ -215,9 +220,9 @@ def _numbers() -> Fields:
     return {"predictions": Output(["prediction"], lambda predicted: predicted.prediction.values)}
 
 
-def _explanations(trained: Trained) -> Fields:
+def _explanations(trained: Trained, as_json: bool) -> Fields:
     names, trials = trained.schema.names, trained.profile_for("`explain`").trials
-    return {
+    fields: Fields = {
         "columns": names,
         "base": Output(["base"], lambda predicted: predicted.explanation.base),
         "contributions": Output(
@@ -226,6 +231,22 @@ def _explanations(trained: Trained) -> Fields:
             passes=trials,
         ),
     }
+    if as_json and (texts := len(trained.schema.text_positions)):
+        fields["words"] = Output([], _words, texts * WORDS_NAMED * 3 * NUMBER_BYTES, WORD_PASSES)
+    return fields
+
+
+def _words(predicted: Predicted) -> list[dict[str, Any]]:
+    rows = []
+    for k, watched in enumerate(predicted.explanation.watched.tolist()):
+        row = predicted.table.take(slice(k, k + 1)).compact()
+        rows.append(
+            {
+                column: [{"word": word, "contribution": move} for word, move in moves.items()]
+                for column, moves in explain_words(predicted.model, row, watched).items()
+            }
+        )
+    return rows
 
 
 def _from_errors(names: list[str], bounds: Callable[..., Any], asked: Any) -> Output:

@@ -49,6 +49,7 @@ from core.features.history import History
 from core.model import baseline_forecast
 
 FIXED_COLUMNS = 50  # a prediction costs about as much as so many columns more than it has
+WORD_WORK = 100_000  # of explaining the words of one text
 SAMPLED_CELLS = 2**18  # of the predictions that monitoring counts
 MAX_HEADER_LENGTH = 3000  # proxies refuse a reply whose headers pass 4 kB
 
@@ -169,9 +170,8 @@ class Predict(Serving[Rows]):
             detail = "This key is public, so it may not log predictions. Leave out `id`."
             raise Forbidden("public_key", detail)
         threshold = loaded.threshold if options.threshold is None else options.threshold
-        super().__init__(
-            loaded, fields := fields_for(loaded.trained, options, threshold), is_public
-        )
+        fields = fields_for(loaded.trained, options, threshold, media_type == JSON)
+        super().__init__(loaded, fields, is_public)
         self.fields = self.heading | fields
         if options.column_names:
             self.fields["column_names"] = column_names(fields)
@@ -256,6 +256,7 @@ def warnings_of(trained: Trained, rows: Rows, predictions: Predictions) -> list[
 
 def _check_explainable(sheet: tables.Sheet, trained: Trained, limits: Limits) -> None:
     work = trained.profile_for("`explain`").trials * (len(trained.schema.used) + FIXED_COLUMNS)
+    work += WORD_WORK * len(trained.schema.text_positions)
     if sheet.height > (most := int(limits.max_explain_work / work)):
         raise BadInput(
             "too_much_to_explain",

@@ -1,7 +1,7 @@
 """From a table or an uploaded file to a model file, and from that to ONNX."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
@@ -28,12 +28,13 @@ from app.store import modelfile
 from app.store.description import Curve, Description, now, with_labels
 from app.store.modelfile import Loaded, Trained
 from app.tables.cells.spelling import fold
+from app.tables.training.monotone import read_monotone
 from app.tables.training.selection import as_selected, text_selection
 from core.evaluation.compare import Evidence
 from core.evaluation.holdout import baseline_predictions
 
 FORECAST_OPTIONS = {"series", "known", "step", "absent"}
-NOT_FOR_FORECASTS = ("weight", "class_weight", "exposure", "group")
+NOT_FOR_FORECASTS = ("weight", "class_weight", "exposure", "group", "monotone")
 
 OnProgress = Callable[[float, Curve], None]
 
@@ -81,15 +82,16 @@ def train(
     on_progress(0, [])
     table_limits = limits.for_forecasts() if options.horizon else limits
     dataset, sent_columns = _read(payload, options, live, table_limits)
+    config = replace(config, monotone=tuple(_monotone(options, live, dataset).items()))
     binding = live.schema if live and not options.promote else None
     selection = text_selection(dataset.schema, config, options.types or (), binding)
     test = _test_sheet(payload, dataset.schema, sent_columns, selection, limits)
     payload.close()
     since = live.last_time if live else None
-    model, report = _fit(dataset, options, selection, since, limits, threads, on_progress)
+    model, report = _fit(dataset, options, config, selection, since, limits, threads, on_progress)
     schema, warnings = as_selected(dataset.schema, config, model, report)
     dataset = replace(dataset, schema=schema, warnings=dataset.warnings + warnings)
-    description = _describe(dataset, model, report, options, time.monotonic() - started)
+    description = _describe(dataset, model, report, options, config, time.monotonic() - started)
     trained = Trained(schema, model, description)
     file = modelfile.encode(trained)
     if test is None:
@@ -114,7 +116,7 @@ def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
 
 def _inherited(options: TrainOptions, live: Description) -> TrainOptions:
     """A retraining for the same target keeps the live version's choices where it makes none."""
-    if options.target and live.target and fold(options.target) != fold(live.target):
+    if not _same_target(options, live):
         return options
     kept: dict[str, Any] = {}
     if forecast := live.forecast:
@@ -142,6 +144,7 @@ def _checked(options: TrainOptions) -> TrainOptions:
 def _fit(
     dataset: tables.Dataset,
     options: TrainOptions,
+    config: core.Config,
     selection: core.Selection,
     since: float | None,
     limits: Limits,
@@ -149,7 +152,7 @@ def _fit(
     on_progress: OnProgress,
 ) -> tuple[core.Model, core.Report]:
     budget = core.Budget.of(options.time_limit, threads, limits.max_parameters, limits.max_work)
-    data, config = (dataset.table, dataset.target), _config(options)
+    data = dataset.table, dataset.target
     shared: Any = {
         "seed": options.seed,
         "budget": budget,
@@ -179,6 +182,25 @@ def _read(
         if options.threshold is None and target.positive == live.description.positive_index:
             target = replace(target, threshold=live.threshold)
     return replace(dataset, target=target), sheet.header
+
+
+def _monotone(
+    options: TrainOptions, live: LiveVersion | None, dataset: tables.Dataset
+) -> dict[str, int]:
+    """A retraining inherits the constraints on the columns that it still has."""
+    schema = dataset.schema
+    signs: Mapping[str, int] | None = options.monotone
+    if signs is None and live and not dataset.shape and _same_target(options, live.description):
+        names = {fold(each.name) for each in schema.inputs}
+        # They speak of `positive`, so they turn round if it changes.
+        is_same = dataset.target.positive == live.description.positive_index
+        flip = -1 if schema.classes and schema.classes == live.schema.classes and not is_same else 1
+        signs = {k: flip * v for k, v in live.description.monotone.items() if fold(k) in names}
+    return read_monotone(signs or {}, schema)
+
+
+def _same_target(options: TrainOptions, live: Description) -> bool:
+    return not (options.target and live.target) or fold(options.target) == fold(live.target)
 
 
 def _config(options: TrainOptions) -> core.Config:
@@ -243,6 +265,7 @@ def _describe(
     model: core.Model,
     result: core.Report,
     options: TrainOptions,
+    config: core.Config,
     seconds: float,
 ) -> Description:
     schema = dataset.schema
@@ -267,6 +290,7 @@ def _describe(
         "link": None if classes else model.objective.link_name,
         "floor": 0 if (model.history or model.objective).floor == 0 else None,
         "forecast": forecast,
+        "monotone": dict(config.monotone),
         "prior": baseline_predictions(dataset.target, 1).ravel().tolist(),
         "codes": [schema.names[at] for at in looked_up if schema.used[at].kind == "number"],
         "preset": options.preset,

@@ -11,7 +11,7 @@ from app.handlers.outputs import Predictions
 from app.store.modelfile import Trained
 from core import Notice
 from core.drift import too_many_missing
-from core.features.lookups import find
+from core.features.lookups import find, knows_a_word
 from core.table import MAX_ONE_HOT_CATEGORIES, Table
 
 MAX_OF_A_KIND = 10
@@ -28,6 +28,8 @@ def notices_of(trained: Trained, predictions: Predictions, table: Table) -> list
     rows, notices = len(table.values), list[Notice]()
     if trained.codes:
         notices += islice(_unseen_codes(trained, table), MAX_OF_A_KIND)
+    if table.texts:
+        notices += islice(_unknown_texts(trained, table), MAX_OF_A_KIND)
     if predictions.missing is not None:
         notices += islice(_many_missing(trained, predictions.missing.tolist(), rows), MAX_OF_A_KIND)
     if predictions.outside is not None:
@@ -46,6 +48,19 @@ def _unseen_codes(trained: Trained, table: Table) -> Iterator[Notice]:
                 f"{len(cells)} rows, such as {unseen[0]:.15g}. The model knows only their size."
             )
             yield Notice("unseen_category", message, name, len(unseen))
+
+
+def _unknown_texts(trained: Trained, table: Table) -> Iterator[Notice]:
+    for lookup in (each for each in trained.model.encoding.lookups if each.tokeniser):
+        places = table.values[:, lookup.column]
+        texts = (table.texts[int(at)] for at in places[~np.isnan(places)].tolist())
+        if count := sum(not knows_a_word(lookup, text) for text in texts):
+            name = trained.schema.names[lookup.column]
+            message = (
+                f"Column {name!r} has no word that the model knows in {count} of {len(places)} "
+                "rows, so it tells little there."
+            )
+            yield Notice("unknown_text", message, name, count)
 
 
 def _many_missing(trained: Trained, missing: list[int], rows: int) -> Iterator[Notice]:

@@ -133,6 +133,7 @@ class Description(Summary):
     floor: float | None = Field(None, description="No answer or bound is below it.")
     codes: list[str] = Field([], description="The columns of numbers that were found to be codes.")
     forecast: Forecast | None = Field(None, description="Of a forecaster.")
+    monotone: dict[str, int] = Field({}, description="The constraints that the model obeys.")
     seconds: float
     warnings: Warnings
 

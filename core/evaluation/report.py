@@ -17,7 +17,7 @@ from core.training.trainer import FitResult
 
 CONSTANT = Notice("constant_target", "The target is constant, so the model always answers it.")
 TIME_LIMITED = Notice(
-    "time_limit", "Training was shortened to fit time_limit; more time may do better."
+    "time_limit", "Training took fewer epochs or rows to fit time_limit; more time may do better."
 )
 NO_BETTER = Notice(
     "no_better_than_baseline",

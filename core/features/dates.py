@@ -10,6 +10,7 @@ DAY = 86_400.0
 CYCLE = 146_097  # the days of 400 years, after which weekdays and leap years repeat
 PARTS = 4  # the numbers that are derived from a date
 TREND, DAY_OF_MONTH, DAY_OF_YEAR = 0, 3, 4  # among a date itself and those numbers
+CALENDAR = range(1, PARTS + 1)
 PAYDAYS, HOLIDAYS = (1,), (3, 4, 5)  # rows of the calendar that serve as codes
 TWO_YEARS = 700  # days, about
 

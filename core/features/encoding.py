@@ -18,6 +18,7 @@ from core.table import Array, Column, Indices, extremes, unit_of
 MISSING = np.inf  # stands for NaN in the one-hot comparison, as NaN equals nothing
 FARTHEST = 1e6  # in spreads from the centre; keeps every later sum finite
 MAX_BINS = 2048  # over all columns
+MAX_BINNED_NUMBERS = 256  # more are an embedding or a spectrum, where no single one has a shape
 MAX_ONE_HOT = 1024  # of categories, over all columns, unless that leaves each fewer than 8
 ROWS_PER_BIN = 40
 
@@ -123,6 +124,8 @@ def fit_encoding(
     centre, spread = _centre_and_spread(x, ends, robust=bins > 0)
     softness = np.array(1 / 9 if bins else 0, np.float32)
     bins = min(bins, max(2, len(sample) // ROWS_PER_BIN), MAX_BINS // max(len(x), 1))
+    if len(x) > MAX_BINNED_NUMBERS:
+        bins = min(bins, 1)
     knots = np.hstack([ends[:, :1], _quantiles(x, np.arange(1, bins) / max(bins, 1)), ends[:, 1:]])
     plain = np.flatnonzero(np.isin(numbers, list(unbinned)))
     knots[plain, 1:-1] = knots[plain, :1]

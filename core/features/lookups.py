@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import punctuation
 from typing import Annotated
 
 import numpy as np
 
 from core.features.dates import read_calendar
-from core.features.text import Bags, Tokeniser, tokenise_column
+from core.features.text import HASH_BITS, WORD, Bags, Tokeniser, tokenise_column, word_hash
 from core.table import Array, Indices
 
 
@@ -37,6 +38,16 @@ def for_texts(lookup: Lookup, cells: Array, texts: Sequence[str]) -> Lookup:
         return lookup
     places = np.unique(np.append(cells[~np.isnan(cells)], -1.0))
     return Lookup(lookup.column, places, look_up(lookup, np.append(places, np.nan), texts))
+
+
+def knows_a_word(lookup: Lookup, text: str) -> bool:
+    assert lookup.tokeniser
+    for match in WORD.finditer(lookup.tokeniser.fold(text)):
+        token = word_hash(match[0]) % 2**HASH_BITS
+        is_known = lookup.keys.take(lookup.keys.searchsorted(float(token)), mode="clip") == token
+        if is_known and match[0] not in punctuation:
+            return True
+    return False
 
 
 def find(keys: Array, values: Array | Indices) -> Indices:

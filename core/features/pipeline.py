@@ -16,12 +16,11 @@ from core.features.categorical import (
     is_unordered,
     may_be_id,
 )
-from core.features.dates import DAY, DAY_OF_MONTH, DAY_OF_YEAR, TREND, TWO_YEARS
+from core.features.dates import CALENDAR, DAY, DAY_OF_MONTH, DAY_OF_YEAR, TREND, TWO_YEARS
 from core.features.encoding import Encoding, encode, fit_encoding
 from core.features.link import choose_loss, for_numbers
-from core.features.ridge import additive_basis, additive_residuals
+from core.features.ridge import MAX_DUAL_ROWS, additive_basis, additive_residuals
 from core.features.target_encoding import (
-    ENCODING_FOLDS,
     EncoderData,
     TargetEncoding,
     fit_target_encoding,
@@ -30,6 +29,7 @@ from core.folds import assign_folds, find_duplicates
 from core.losses import Objective, for_classes
 from core.table import MAX_ONE_HOT_CATEGORIES, Array, Indices, Table, Target, extremes
 
+ENCODING_FOLDS = 5
 SELECTION_SAMPLES = (2_000, 50_000)  # rows; the second is for texts that failed on the first
 MIN_FOR_ENTITY = 100  # rows; of fewer, too few would be left to test on
 
@@ -46,6 +46,7 @@ class Features(NamedTuple):
     objective: Objective
     encoding: Encoding  # without the lookups of the target encoding
     target_encoding: TargetEncoding
+    signs: Indices  # for each column: 1 or -1 if the output must rise or fall with it, or else 0
 
     @property
     def sources(self) -> Indices:
@@ -102,6 +103,8 @@ def make_plan(table: Table, target: Target, config: Config) -> Plan:
         _weights(target)
     )
     found = [tuple(find_ids(each, residuals)) for each in tables]
+    signs = _signs(table, target, config)
+    found[0] = tuple(each for each in found[0] if not signs[each.column])  # a lookup has no order
     entities = [
         (each.share, own.columns[each.column].name)
         for own, ids in zip(tables, found, strict=True)
@@ -122,11 +125,10 @@ def fit_features(
     fold_of_row = assign_folds(rows, target, config.folds or ENCODING_FOLDS)
     encoding = _encoding(table, cells[rows[: _sample_size(table)]], config, plan)
     objective = _objective(plan.loss, target, config)
-    target_encoding = fit_target_encoding(
-        EncoderData(table, _linear_targets(objective, target), weights, fold_of_row),
-        encoding,
-        plan.ids,
-    )
+    t = _linear_targets(objective, target)
+    labels = target.values.astype(np.intp) if len(t) == target.classes else None
+    data = EncoderData(table, t, weights, _encoding_folds(rows, target, fold_of_row), labels)
+    target_encoding = fit_target_encoding(data, encoding, plan.ids)
     if not config.learn_scales:
         target_encoding = target_encoding._replace(embeddings=())
     # A network needs an input, even a useless one.
@@ -134,9 +136,18 @@ def fit_features(
         encoding = replace(
             encoding, one_hot_column=np.array([0]), one_hot_value=np.array([[np.inf]])
         )
-    ends = extremes(cells)
+    ends, signs = extremes(cells), _signs(table, target, config)
     return Features(
-        cells, target.values, weights, rows, fold_of_row, ends, objective, encoding, target_encoding
+        cells,
+        target.values,
+        weights,
+        rows,
+        fold_of_row,
+        ends,
+        objective,
+        encoding,
+        target_encoding,
+        signs,
     )
 
 
@@ -157,6 +168,21 @@ def helpful_texts(
         if len(helpful) == len(candidates) or size >= len(rows):
             break
     return helpful
+
+
+def _signs(table: Table, target: Target, config: Config) -> Indices:
+    """Constraints speak of `positive`, and the output is the logit of the second class."""
+    signs = dict(config.monotone)
+    flip = -1 if target.classes and target.positive == 0 else 1
+    return flip * np.array([signs.get(column.name, 0) for column in table.columns])
+
+
+def _encoding_folds(rows: Indices, target: Target, fold_of_row: Indices) -> Indices:
+    """With few rows to a class, a fold that takes more of one class favours the others."""
+    if target.classes > 2:
+        folds = min(max(len(rows) // target.classes, 2), ENCODING_FOLDS)
+        return assign_folds(rows, target, folds) % folds
+    return fold_of_row % ENCODING_FOLDS
 
 
 def _short_dates(table: Table) -> list[int]:
@@ -191,7 +217,10 @@ def _encoding(table: Table, sample: Array, config: Config, plan: Plan) -> Encodi
         for j, column in enumerate(columns)
         if config.ids and column.categories > MAX_ONE_HOT_CATEGORIES
     ]
-    return fit_encoding(columns, sample, ends, config.bins, many, plan.unordered, plan.disabled)
+    monotone = [j for j, column in enumerate(columns) if column.name in dict(config.monotone)]
+    # A calendar goes round, so a monotone date has only its trend.
+    disabled = {*plan.disabled, *product(monotone, CALENDAR)} - {*product(monotone, [TREND])}
+    return fit_encoding(columns, sample, ends, config.bins, many, plan.unordered, disabled)
 
 
 def _objective(loss: Loss, target: Target, config: Config) -> Objective:
@@ -206,7 +235,8 @@ def _weights(target: Target) -> Array:
 
 def _linear_targets(objective: Objective, target: Target) -> Array:
     """Return what the target encoding fits. Of very many classes, that is a random projection."""
-    most = min(max(2**22 // len(target.values), 4), 48)
+    rows = len(target.values)
+    most = 256 if rows <= MAX_DUAL_ROWS else min(max(2**22 // rows, 4), 128)
     if objective.classes <= max(most, 2):
         return objective.levels(target.values)
     projection = np.random.default_rng(0).standard_normal((most, objective.outputs), np.float32)

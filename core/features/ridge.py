@@ -1,4 +1,4 @@
-"""Ridge regression on sparse and dense blocks of columns, solved by conjugate gradients."""
+"""Ridge regression on sparse and dense blocks of columns, cross-validated in one solve."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -12,6 +12,7 @@ from core.table import Array, Indices, Mask
 CONJUGATE_GRADIENT_STEPS = 12
 
 MAX_INPUTS = 192
+MAX_DUAL_ROWS = 3000
 
 
 class Block(Protocol):
@@ -29,6 +30,9 @@ class Block(Protocol):
     def diagonal(self, weights: Array) -> Array:
         """Return that of Xᵀ W X, or near enough."""
 
+    def kernel(self) -> Array:
+        """Return X Xᵀ, with each column over its penalty."""
+
 
 class Dense(NamedTuple):
     """Orthogonal columns, each with a mean square of 1."""
@@ -45,6 +49,9 @@ class Dense(NamedTuple):
     def diagonal(self, weights: Array) -> Array:
         return np.asarray(weights.sum(axis=1, keepdims=True))
 
+    def kernel(self) -> Array:
+        return np.asarray(self.basis.T / self.penalties @ self.basis)
+
 
 class Ids(NamedTuple):
     """A one-hot column for each value of an id."""
@@ -60,6 +67,9 @@ class Ids(NamedTuple):
 
     def diagonal(self, weights: Array) -> Array:
         return self.back(weights)
+
+    def kernel(self) -> Array:
+        return np.asarray((self.slots[:, None] == self.slots) / self.penalties[self.slots])
 
 
 class Words(NamedTuple):
@@ -79,9 +89,37 @@ class Words(NamedTuple):
     def diagonal(self, weights: Array) -> Array:
         return self.back(weights * self.bags.scales[self.which])
 
+    def kernel(self) -> Array:
+        slots, sizes, scales = self.bags
+        X = np.zeros((len(sizes), len(self.penalties)), np.float32)
+        X[np.arange(len(sizes)).repeat(sizes), slots] = scales.repeat(sizes)
+        X /= np.sqrt(self.penalties)
+        return np.asarray((X @ X.T)[self.which][:, self.which])
 
-def solve(blocks: Sequence[Block], t: Array, weights: Array) -> list[Array]:
-    """Return each block's coefficients, a row for each row of t, which has weights of its own."""
+
+def solve(blocks: Sequence[Block], t: Array, fold_weights: Array) -> list[Array]:
+    """Fit t once for each row of weights. Return each block's (folds * outputs, columns)."""
+    outputs, rows = t.shape
+    columns = sum(len(block.penalties) for block in blocks)
+    if rows <= min(MAX_DUAL_ROWS, 200 * outputs) and rows * columns <= 2**26:
+        return _solve_dual(blocks, t, fold_weights)
+    tiled = np.tile(t, (len(fold_weights), 1))
+    return _conjugate_gradients(blocks, tiled, fold_weights.repeat(outputs, axis=0))
+
+
+def _solve_dual(blocks: Sequence[Block], t: Array, fold_weights: Array) -> list[Array]:
+    """The kernel form, whose cost grows with the rows and hardly with the outputs."""
+    kernel = np.sum([block.kernel() for block in blocks], axis=0, dtype=float)
+    duals = np.zeros((len(fold_weights), *t.shape))
+    for dual, weights in zip(duals, fold_weights, strict=True):
+        rows = np.flatnonzero(weights)
+        system = kernel[rows][:, rows] + np.diag(1 / weights[rows].astype(float))
+        dual[:, rows] = np.linalg.solve(system, t[:, rows].T).T
+    stacked = duals.reshape(-1, t.shape[1])
+    return [(block.back(stacked) / block.penalties).astype(np.float32) for block in blocks]
+
+
+def _conjugate_gradients(blocks: Sequence[Block], t: Array, weights: Array) -> list[Array]:
     cuts = np.cumsum([len(block.penalties) for block in blocks])[:-1]
     penalties = np.concatenate([block.penalties for block in blocks], dtype=np.float32)
 

@@ -14,11 +14,11 @@ from core.features.categorical import EmbeddedColumn, Id, Levels, choose_embeddi
 from core.features.dates import read_calendar
 from core.features.encoding import Encoding, encode
 from core.features.lookups import Lookup, fill_bags
-from core.features.ridge import Block, Ids, Words, additive_basis, solve
+from core.features.ridge import Block, Ids, Words, additive_basis, solve, totals
 from core.features.text import Corpus, tokenise_column
-from core.table import Array, Indices, Table
+from core.table import Array, Indices, Mask, Table
 
-ENCODING_FOLDS = 5
+CENTROID_PRIOR = 6  # in rows of a class that score for it alone
 MAX_TOKENS = 2**18  # for a column
 NEVER = 1e12  # the penalty that keeps the slot of unknown values at 0
 
@@ -30,6 +30,7 @@ class EncoderData(NamedTuple):
     t: Array  # (outputs, rows), with a mean of 0
     weights: Array
     fold: Indices  # of each row
+    labels: Indices | None  # of many classes, if t has a row for each
 
 
 class TargetEncoding(NamedTuple):
@@ -37,43 +38,49 @@ class TargetEncoding(NamedTuple):
     lookups: tuple[Lookup, ...] = ()
     embeddings: tuple[EmbeddedColumn, ...] = ()
     helpful: tuple[int, ...] = ()  # the columns whose effects are significant out of fold
+    text_scores: Array | None = None  # (outputs, inputs): sums the texts' inputs to their fit of t
 
 
 def fit_target_encoding(data: EncoderData, encoding: Encoding, ids: Sequence[Id]) -> TargetEncoding:
-    table, t, weights, fold = data
+    table, t, weights, fold, labels = data
     found = [(each, levels) for each in ids if len((levels := _levels(table, each)).keys)]
     texts = (_words(table, j) for j, column in enumerate(table.columns) if column.kind == "text")
     sparse: list[tuple[Lookup, Block]] = [_ids(*pair) for pair in found if pair[0].share]
     sparse += filter(None, texts)
     if not sparse and not found:
         return TargetEncoding(t[:0])
-    own, rows = fold % ENCODING_FOLDS, np.arange(len(fold))
-    fold_weights = weights * (own != np.arange(ENCODING_FOLDS)[:, None])
+    folds, rows = fold.max() + 1, np.arange(len(fold))
+    fold_weights = weights * (fold != np.arange(folds)[:, None])
     blocks: list[Block] = [
         additive_basis(encoding, table.values, t),
         *(block for _, block in sparse),
     ]
-    solved = solve(blocks, np.tile(t, (ENCODING_FOLDS, 1)), fold_weights.repeat(len(t), axis=0))
+    solved = solve(blocks, t, fold_weights)
     out_of_fold = [
-        block.times(b).reshape(ENCODING_FOLDS, len(t), -1)[own, :, rows].T
+        block.times(b).reshape(folds, len(t), -1)[fold, :, rows].T
         for block, b in zip(blocks, solved, strict=True)
     ]
     residuals = (t - sum(out_of_fold)) * np.sqrt(weights)
 
-    lookups, inputs, helpful = [], [], []
+    lookups, inputs, helpful, scores = [], [], [], []
     for (lookup, block), b, effects in zip(sparse, solved[1:], out_of_fold[1:], strict=True):
-        mean = b.reshape(ENCODING_FOLDS, len(t), -1).mean(axis=0)
+        mean = b.reshape(folds, len(t), -1).mean(axis=0)
         size = np.sqrt(np.mean(effects**2))
         if size <= 0.02 * block.times(mean).std() + 1e-6:
             continue  # its values do not recur between folds, so the network could not learn it
+        helps = _helps(effects * np.sqrt(weights), residuals)
+        if lookup.tokeniser and labels is not None:
+            mean, effects = _as_similarities(mean, effects, labels, fold)
+            size = np.sqrt(np.mean(effects**2))
         entries, encoded = mean / size, effects / size
         if isinstance(block, Ids):  # the count tells how far to trust the effect
             counts = np.log1p(block.back(fold_weights > 0) * (block.penalties < NEVER)) / 3
             entries = np.vstack([entries, counts.mean(axis=0)])
-            encoded = np.vstack([encoded, counts[own, block.slots]])
+            encoded = np.vstack([encoded, counts[fold, block.slots]])
         lookups.append(replace(lookup, entries=entries))
         inputs.append(encoded)
-        helpful += [lookup.column] * _helps(effects * np.sqrt(weights), residuals)
+        helpful += [lookup.column] * helps
+        scores.append(np.eye(len(t), len(entries)) * (size if lookup.tokeniser and helps else 0))
 
     embeddings: list[EmbeddedColumn] = []
     if named := [(each, levels) for each, levels in found if not each.holiday]:
@@ -82,9 +89,29 @@ def fit_target_encoding(data: EncoderData, encoding: Encoding, ids: Sequence[Id]
             pairs = zip(lookups, inputs, strict=True)
             others = np.vstack([plain, *[x[:2] for k, x in pairs if k.column != each.column][:8]])
             embeddings += filter(None, [choose_embedding(each, levels, residuals, others)])
-    return TargetEncoding(
-        np.vstack([t[:0], *inputs]), tuple(lookups), tuple(embeddings), tuple(helpful)
-    )
+    text_scores = np.hstack(scores) if any(each.any() for each in scores) else None
+    encoded = np.vstack([t[:0], *inputs])
+    return TargetEncoding(encoded, tuple(lookups), tuple(embeddings), tuple(helpful), text_scores)
+
+
+def _as_similarities(
+    coefficients: Array, scores: Array, labels: Indices, fold: Indices
+) -> tuple[Array, Array]:
+    """Nearest-centroid decoding: compare a row's scores with the usual scores of each class.
+
+    Ridge scores confuse classes that share words. Their out-of-fold centroids show in what way.
+    """
+    own_score = max(float(scores[labels, np.arange(len(labels))].mean()), 1e-6)
+    prior = CENTROID_PRIOR * own_score * np.eye(len(scores), dtype=np.float32)
+
+    def centroids(rows: Mask | slice) -> Array:
+        sums = totals(labels[rows], scores[:, rows], len(scores)).T + prior
+        return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True))
+
+    similarities = np.empty_like(scores)
+    for k in np.unique(fold):
+        similarities[:, fold == k] = centroids(fold != k) @ scores[:, fold == k]
+    return centroids(slice(None)) @ coefficients, similarities
 
 
 def _levels(table: Table, found: Id) -> Levels:

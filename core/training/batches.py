@@ -65,6 +65,30 @@ class TrainingData:
         """Return some rows at random: fewer than `most` if they are very wide."""
         return self.features.rows[: min(most, 2**22 // len(self.input_means))]
 
+    def best_factor(
+        self, rows: Indices, z: Array, reach: float, prior: float, offset: Array | float = 0
+    ) -> float:
+        """Return the factor on z with the least loss. Its logarithm is found by bisection."""
+        objective, weights = self.features.objective, self.features.weights[rows]
+        targets, low, high = self.targets(rows), -reach, reach
+        for _ in range(round(8 + np.log2(reach))):
+            middle = (low + high) / 2
+            delta = objective.delta(offset + z * float(np.exp(middle)), targets)
+            slope = (delta * z).sum(axis=0) @ weights + prior * middle
+            low, high = (low, middle) if slope > 0 else (middle, high)
+        return float(np.exp((low + high) / 2))
+
+    def shortcut(self) -> Array | None:
+        """Return the linear model of the texts, from which the network starts."""
+        objective, scores = self.features.objective, self.features.target_encoding.text_scores
+        if scores is None or len(scores) != objective.outputs:
+            return None
+        before = len(self.input_means) - scores.shape[1]
+        matrix, rows = np.pad(scores, [(0, 0), (before, 0)]).astype(np.float32), self.sample(4096)
+        mean = np.average(self.targets(rows), 1, self.features.weights[rows], keepdims=True)
+        z = matrix @ self.inputs(rows[None]).dense[0]
+        return matrix * self.best_factor(rows, z, reach=4, prior=1, offset=objective.link(mean))
+
 
 class Setup(NamedTuple):
     """What all members share."""

@@ -40,16 +40,8 @@ def export_model(
 
 
 def inverse_temperature(data: TrainingData, rows: Indices, z: Array) -> float:
-    """Temperature scaling: return the factor on out-of-fold logits z that has the least loss."""
-    objective, weights = data.features.objective, data.features.weights[rows]
-    targets = data.targets(rows)
-    low, high = -1.0, 1.0  # its logarithm, found by bisection
-    for _ in range(8):
-        middle = (low + high) / 2
-        slope = (objective.delta(z * float(np.exp(middle)), targets) * z).sum(axis=0) @ weights
-        # A prior at a factor of 1 keeps a few rows, all of them right, from claiming certainty.
-        low, high = (low, middle) if slope + 10 * middle > 0 else (middle, high)
-    return float(np.exp((low + high) / 2))
+    """Temperature scaling. A prior at 1 keeps a few rows, all right, from claiming certainty."""
+    return data.best_factor(rows, z, reach=1, prior=10)
 
 
 def _embedding_lookups(features: Features, network: Network) -> list[Lookup]:
@@ -74,9 +66,12 @@ def _serving_form(network: Network, input_means: Array, factor: float) -> Networ
         own = np.eye(members, dtype=np.float32)[:, None, None, :, None]
         spread = embedded.reshape(members, units, -1, 1, network.embeddings.shape[-1]) * own
         weights[0] = np.concatenate([dense, spread.reshape(members, units, -1)], axis=2)
+    if (shortcut := network.shortcut) is not None:
+        biases[-1] -= shortcut @ input_means
+        shortcut = shortcut * np.float32(factor / members)
     weights[-1] *= factor / members
     biases[-1] *= factor / members
-    return Network(tuple(weights), tuple(biases))
+    return Network(tuple(weights), tuple(biases), shortcut=shortcut)
 
 
 def _trend(data: TrainingData) -> Array:
@@ -95,6 +90,8 @@ def _trend(data: TrainingData) -> Array:
     ridge = (0.01 + (len(best) - 1) / len(y)) * np.eye(len(best))
     slopes = np.zeros(len(z), np.float32)
     slopes[best] = np.linalg.solve(x[best] @ x[best].T + ridge, x[best] @ y) / norms[best]
+    signs = features.signs[encoding.sources[: len(slopes)]]
+    slopes[slopes * signs < 0] = 0
     return slopes
 
 
@@ -147,5 +144,7 @@ def _with_bins(model: Model, kept: Indices, x: Array) -> tuple[Model, Indices]:
     first = np.ascontiguousarray(first[:, :, inputs])
     bias = biases[0] + weights[0] @ mean - first @ mean[inputs]
     piecewise = {name: getattr(e, name)[kept] for name in ("bin_number", "bin_start", "bin_slope")}
-    network = model.network._replace(weights=(first, *weights[1:]), biases=(bias, *biases[1:]))
+    network = Network((first, *weights[1:]), (bias, *biases[1:]))
+    if (shortcut := model.network.shortcut) is not None:  # it reads no bin
+        network = network._replace(shortcut=shortcut[:, inputs[inputs < shortcut.shape[1]]])
     return replace(model, encoding=replace(e, **piecewise), network=network), inputs

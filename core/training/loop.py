@@ -19,6 +19,7 @@ from core.network import Network, dropout_mask, forward, initialise, outputs, wi
 from core.optimizers import rules
 from core.table import Array, Indices
 from core.training.batches import MAX_CACHED_INPUTS, Batch, Setup
+from core.training.monotone import monotone_bounds
 
 PAUSE_SECONDS = 0.1
 EMBEDDING_DECAY = 0.3
@@ -67,6 +68,8 @@ def train_members(
     """
     data, layout, config = setup
     objective = data.features.objective
+    if bounds := monotone_bounds(data.features, layout):
+        bounds.reflect(start)
     parameters, gradient, part = start.copy(), np.empty_like(start), np.empty_like(start)
     average = start.copy() if config.anneal else parameters
     network, gradients, parts = map(layout.view, (parameters, gradient, part))
@@ -97,6 +100,8 @@ def train_members(
             parameters *= 1 - rate * config.weight_decay
         gradient *= rate
         parameters -= gradient
+        if bounds:
+            bounds.project(parameters)
 
         before, done = done, max(step / steps, _clock(began, deadline))
         time_limited |= done > step / steps
@@ -208,7 +213,7 @@ def initialiser(setup: Setup) -> Callable[[Sequence[Fold], Generator], Array]:
     def start(folds: Sequence[Fold], rng: Generator) -> Array:
         """Start with small weights, and at the baseline's prediction."""
         flat = initialise(layout, config.init, len(folds), rng)
-        weights, biases, input_scales, _ = layout.view(flat)
+        weights, biases, input_scales, *_ = layout.view(flat)
         assert input_scales is not None
         input_scales[:] = 1
         input_scales[:, 0, : len(inputs)] = [scales(fold) for fold in folds]

@@ -1,5 +1,6 @@
 """From a table to a trained model, with out-of-fold predictions and feature importances."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import ceil, inf
 from time import monotonic
@@ -19,6 +20,9 @@ from core.training.batches import Setup, training_data
 from core.training.ensemble import Curve, OnProgress, train_ensemble, within_budget
 from core.training.export import MIN_ROWS_TO_PRUNE, export_model, inverse_temperature, prune
 from core.training.loop import member_outputs
+
+PILOT_ROWS = 500
+FEATURES_SHARE = 0.25  # of a time limit, for one fit of the features; a fit has a few
 
 
 class Budget(NamedTuple):
@@ -72,9 +76,9 @@ def train_model(
     data, objective = training_data(features), features.objective
     embeddings = [len(keys) + 1 for _, keys in features.target_encoding.embeddings]
     inputs = len(data.input_means) + EMBEDDING_WIDTH * len(embeddings)
-    layout = Layout(
-        (inputs, *config.hidden, objective.outputs), config.learn_scales, sum(embeddings)
-    )
+    widths = inputs, *config.hidden, objective.outputs
+    shortcut = data.shortcut() if config.learn_scales else None
+    layout = Layout(widths, config.learn_scales, sum(embeddings), shortcut)
     config = replace(config, loss=objective.loss)
     config = within_budget(config, layout, len(counted), max_parameters, max_work)
     setup, folds = (
@@ -90,7 +94,8 @@ def train_model(
     z, rows = member_outputs(setup, parameters, own), np.concatenate(own)
     factor = inverse_temperature(data, rows, z) if validated and target.classes else 1.0
     model = replace(export_model(setup, table.columns, parameters, factor), exposure=exposure)
-    if validated and len(counted) >= MIN_ROWS_TO_PRUNE and config.loss != "quantile":
+    may_prune = config.loss != "quantile" and not config.monotone
+    if validated and len(counted) >= MIN_ROWS_TO_PRUNE and may_prune:
         error = objective.errors(factor * z, data.targets(rows)).mean()
         model = prune(model, table.take(data.sample(1024)), float(error))
     with np.errstate(over="ignore"):
@@ -105,6 +110,27 @@ def plan_for(table: Table, target: Target, config: Config) -> tuple[Config, Plan
     """Return the config adapted to the table, and the feature plan for all trainings on it."""
     config = adapt(config, len(table.values), target.classes, _exposure(table) is not None)
     return config, make_plan(*_weighted(table, target)[:2], config)
+
+
+def affordable_rows(table: Table, target: Target, config: Config, deadline: float) -> Indices:
+    """Return all rows, or a sample if fitting their features would use up the time.
+
+    A network stops at a deadline. The features cannot, so they are timed on growing samples.
+    """
+    count, size, spare = len(table.values), PILOT_ROWS, FEATURES_SHARE * (deadline - monotonic())
+    if deadline == inf or count <= 2 * size:
+        return np.arange(count)
+    rng = np.random.default_rng(0)
+    order = rng.permutation(count)
+    while True:
+        began, sample = monotonic(), (table.take(order[:size]), target.take(order[:size]))
+        with suppress(FitError):  # the fit itself reports what holds of all rows
+            fit_features(*sample, *plan_for(*sample, config), rng)
+        seconds = monotonic() - began
+        affordable = max(int(size * spare / seconds), 2 * PILOT_ROWS)
+        if affordable >= count or 16 * size > affordable:
+            return np.sort(order[:affordable])
+        size *= 4
 
 
 def _exposure(table: Table) -> int | None:
@@ -219,8 +245,11 @@ def importance(setup: Setup, flat: Array, exposure: int | None) -> Array:
     lead = (outputs == 0) * 1.0
     if features.objective.classes > 2:
         lead = (outputs == z.sum(axis=0).argmax(axis=0)) - 1 / len(outputs)
-    delta = backward(np.broadcast_to(lead, z.shape).astype(z.dtype), layout.view(flat.copy()))
+    lead = np.broadcast_to(lead, z.shape).astype(z.dtype)
+    delta = backward(lead, layout.view(flat.copy()))
     slopes, x = fold_scales(network).weights[0].mT @ delta, with_embeddings(network, inputs)
+    if network.shortcut is not None:
+        slopes[:, : network.shortcut.shape[1]] += network.shortcut.T @ lead
     moves = (slopes * (x - x.mean(axis=2, keepdims=True))).mean(axis=0)
     sources = [
         *features.sources,

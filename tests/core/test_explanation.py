@@ -28,7 +28,7 @@ def test_contributions_are_the_true_parts_and_an_interaction_is_split_evenly(kno
     model, table = known
     x = table.values.T
     parts = np.column_stack([3 * x[0], x[1] ** 2 - 4 / 3, x[2] * x[3], x[2] * x[3], 0 * x[4]])
-    base, contributions = explained(model, table)
+    base, contributions, _ = explained(model, table)
     assert np.abs(contributions - parts).mean(axis=0).max() < 0.15
     assert base == pytest.approx(4 / 3, abs=0.2)
 
@@ -55,7 +55,7 @@ def test_they_add_up_and_are_the_same_alone_and_in_a_batch(classes, positive):
     answers = core.predict(model, table).scores
     if classes:
         answers = answers[:, positive] if classes == 2 else answers.max(axis=1)
-    base, contributions = explained(model, table)
+    base, contributions, _ = explained(model, table)
     assert base + contributions.sum(axis=1) == pytest.approx(answers, abs=1e-6)
     for row in 0, 1, 2, 299:
         alone = explained(model, table.take([row]))
@@ -66,7 +66,7 @@ def test_they_add_up_and_are_the_same_alone_and_in_a_batch(classes, positive):
 def test_a_row_too_wide_to_walk_at_once_adds_up():
     X = np.random.default_rng(0).normal(size=(200, 300))
     model, _ = fit(numbers(X), core.Target(X[:, 7]), network={"epochs": 3, "hidden": [4]})
-    base, contributions = explained(model, numbers(X[:2]))
+    base, contributions, _ = explained(model, numbers(X[:2]))
     assert base + contributions.sum(axis=1) == pytest.approx(core.predict(model, numbers(X[:2]))[0])
 
 

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from itertools import chain
 from statistics import fmean
 
 import numpy as np
@@ -17,10 +19,20 @@ _WORD = re.compile(r"(?<!\S)(?=\S*?[^\W\d_])[^\s\d]++(?!\S)")
 _UNSPACED = re.compile(
     r"[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]{1,2}|[\u0e00-\u109f\u1780-\u17ff]{1,5}"
 )
+_PART = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}|[^\x00-\x7f]")  # of a key, such as a path or emoji
 
 
 def infer(column: RawColumn, *, forced: bool = False) -> Feature | None:
     return Feature(column.name, "text") if forced or _is_prose(column) else None
+
+
+def infer_from_key(column: RawColumn) -> Feature | None:
+    """A key is tried as text if most cells have a part that some, but not all, others share."""
+    parts = [set(_PART.findall(each)) for each in _some_texts(column)]
+    counts = Counter(chain.from_iterable(parts))
+    shared = {part for part, n in counts.items() if 2 + len(parts) / 100 < n < 0.9 * len(parts)}
+    is_text = 2 * sum(not shared.isdisjoint(own) for own in parts) > len(parts)
+    return Feature(column.name, "text") if is_text else None
 
 
 def read(column: RawColumn, feature: Feature) -> Array:
@@ -40,10 +52,14 @@ def spell(feature: Feature, value: float) -> None:
     return None
 
 
+def _some_texts(column: RawColumn) -> list[str]:
+    cells = column.sample.distinct.cells
+    return [text(cell)[:_START] for cell in cells[:: len(cells) // _LOOKED_AT + 1]]
+
+
 def _is_prose(column: RawColumn) -> bool:
     """Whether the cells are sentences, or phrases of which new rows will bring new ones."""
-    cells = column.sample.distinct.cells
-    some = [text(cell)[:_START] for cell in cells[:: len(cells) // _LOOKED_AT + 1]]
+    some = _some_texts(column)
     phrases = [tuple(_WORD.findall(_UNSPACED.sub(r" \g<0> ", each))) for each in some if each]
     if not phrases:
         return False

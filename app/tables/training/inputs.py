@@ -54,7 +54,8 @@ def infer(
     column = column.without(gaps)
     readers = [kinds.READERS[kind]] if kind else kinds.READERS.values()
     inferred = (reader.infer(column, forced=kind is not None) for reader in readers)
-    if not (feature := (live and reuse(column, live)) or next(filter(None, inferred), None)):
+    feature = (live and reuse(column, live)) or next(filter(None, inferred), None)
+    if not (feature := feature or kinds.texts.infer_from_key(column)):
         return ignored(column.name, "It is a key: nearly every row has a text of its own.")
     if feature.kind == "text":
         column.warnings.clear()  # they would quote it

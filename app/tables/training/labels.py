@@ -21,7 +21,7 @@ from app.tables.training.inputs import reuse
 from core.table import Array
 
 _MAX_GUESSED_CLASSES = 20
-_MIN_TO_A_CLASS = 2.5  # rows on average, among more classes than that
+_MIN_TO_A_CLASS = 2  # rows on average, among more classes than that
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 _MARKER = re.compile(r"-200|-999\.25|(?:-99|999)9*(?:\.9+)?")
