@@ -22,7 +22,8 @@ from app.handlers.payload import invalid, validate
 from app.settings import Settings
 
 EXPOSED_HEADERS = ["Location", "Retry-After", "X-Request-Id", "Content-Disposition"]
-EXPOSED_HEADERS += ["Moonfit-Model", "Moonfit-Version", "Moonfit-Warnings", tensors.HEADER_LENGTH]
+EXPOSED_HEADERS += ["Moonfit-Model", "Moonfit-Version", "Moonfit-Warnings", "Moonfit-Threshold"]
+EXPOSED_HEADERS += [tensors.HEADER_LENGTH]
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 import core
 from app.handlers.options import DriftOptions
-from app.handlers.outputs import Output, Predictions
+from app.handlers.outputs import Output, Predictions, check_threshold
 from app.handlers.predict import ReportHandler, ReportReply, Rows
 from app.handlers.replies import Reply
 from app.store.modelfile import Loaded
@@ -41,6 +41,8 @@ class ColumnChange(Change):
 
 class DriftReply(ReportReply):
     drifted: bool = Field(description="Whether any column, or the predictions, have.")
+    threshold: float | None
+    flagged: int | None = Field(description="Of two classes: the rows predicted as `positive`.")
     columns: list[ColumnChange]
     predictions: Change = Field(
         description="Of the number, the probability of `positive`, or else the predicted class."
@@ -50,6 +52,8 @@ class DriftReply(ReportReply):
 class Drift(ReportHandler):
     def __init__(self, loaded: Loaded, options: DriftOptions) -> None:
         self.profile = loaded.trained.profile_for("`drift`")
+        check_threshold(options.threshold, loaded.trained.schema.classes)
+        self.threshold = loaded.threshold if options.threshold is None else options.threshold
         names = [""] * loaded.trained.prediction_width
         self.scores = Output(names, lambda predicted: predicted.prediction.scores)
         super().__init__(loaded, options, self.scores)
@@ -82,11 +86,19 @@ class Drift(ReportHandler):
             **self.heading,
             rows=rows.height,
             drifted=predicted.drifted or any(column.drifted for column in columns),
+            threshold=self.threshold,
+            flagged=self._flagged(predictions) if len(schema.classes or ()) == 2 else None,
             columns=columns,
             predictions=predicted,
             warnings=rows.warnings,
         )
         return Reply.of(report)
+
+    def _flagged(self, predictions: Predictions) -> int:
+        chances, positive = np.vstack(list(predictions.parts(self.scores))), self.profile.positive
+        if self.threshold is None:
+            return int(np.sum(chances.argmax(axis=1) == positive))
+        return int(np.sum(core.decide(chances, positive, self.threshold) == positive))
 
 
 def _typical_cells(feature: Feature, histograms: Histograms, at: int) -> TypicalCells:

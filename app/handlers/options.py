@@ -109,7 +109,7 @@ class ReportOptions(TableOptions):
 
 
 class DriftOptions(ReportOptions):
-    """The rows are all that drift needs."""
+    threshold: Threshold = None
 
 
 class EffectsOptions(ReportOptions):
@@ -137,6 +137,7 @@ class PredictOptions(TableOptions, ModelVersion):
     id: str | None = Field(
         None, description="A column by whose values predictions are logged, to join outcomes later."
     )
+    monitor: bool = Field(True, description="False keeps a trial out of the model's traffic.")
     column_names: bool = Field(
         False, description="Adds to a JSON reply the names that its values have in CSV."
     )

@@ -215,6 +215,6 @@ def invalid(errors: Sequence[Mapping[str, Any]]) -> BadInput:
         elif error["type"] == "string_pattern_mismatch":
             sentences.append(f"`{where}` takes up to 64 lower-case letters, digits, `_` and `-`.")
         else:
-            sentences.append(f"`{where}`: {error['msg']}.")
+            sentences.append(f"`{where}`: {error['msg']}.".replace("`: Input should", "` should"))
     unknown = errors[0]["type"] == "extra_forbidden"
     return BadInput("unknown_option" if unknown else "invalid_option", " ".join(sentences))

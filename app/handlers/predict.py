@@ -119,7 +119,7 @@ class Serving[Read: Rows](Handler[Read]):
         super().__init__(loaded, outputs_in(fields), is_public)
         self.scores, self.threshold = scores_in(fields), fields.get("threshold")
 
-    def served(self, rows: Read, predictions: Predictions, reply: Reply) -> Served:
+    def served(self, rows: Read, predictions: Predictions, reply: Reply) -> Served | None:
         table, height, (first, *others) = rows.table, rows.height, predictions.chunks
         scores: Any = first[self.scores]
         sample, sample_scores = table, scores
@@ -194,6 +194,14 @@ class Predict(Serving[Rows]):
         if self.media_type == XLSX:
             check_excel_reply(rows.sheet, rows.keep, len(self.names), limits)
         return rows
+
+    def served(self, rows: Rows, predictions: Predictions, reply: Reply) -> Served | None:
+        is_traffic = self.options.monitor or self.options.id
+        return super().served(rows, predictions, reply) if is_traffic else None
+
+    def headers(self, warnings: Sequence[Notice]) -> dict[str, str]:
+        own = {} if self.threshold is None else {"Moonfit-Threshold": str(self.threshold)}
+        return super().headers(warnings) | own
 
     def _whole_horizon(self, history: History, limits: Limits) -> Rows:
         sheet, table = whole_horizon(self.trained, history, limits)

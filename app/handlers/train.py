@@ -32,6 +32,7 @@ from app.tables.training.monotone import read_monotone
 from app.tables.training.selection import as_selected, text_selection
 from core.evaluation.compare import Evidence
 from core.evaluation.holdout import baseline_predictions
+from core.evaluation.report import NO_BETTER
 
 FORECAST_OPTIONS = {"series", "known", "step", "absent"}
 NOT_FOR_FORECASTS = ("weight", "class_weight", "exposure", "group", "monotone")
@@ -278,6 +279,7 @@ def _describe(
     classes = schema.classes
     positive = classes[dataset.target.positive] if classes and len(classes) == 2 else None
     looked_up = sorted({lookup.column for lookup in model.encoding.lookups})
+    is_id = any(each.code == "target_is_id" for each in dataset.warnings)  # which says why
     facts = {
         "metrics": with_labels(result.metrics, classes, positive),
         "other_metrics": [with_labels(each, classes, positive) for each in result.other_metrics],
@@ -291,13 +293,15 @@ def _describe(
         "floor": 0 if (model.history or model.objective).floor == 0 else None,
         "forecast": forecast,
         "monotone": dict(config.monotone),
+        "decimal_comma": any(each.decimal_comma for each in (schema.outcome, *schema.used)),
         "prior": baseline_predictions(dataset.target, 1).ravel().tolist(),
         "codes": [schema.names[at] for at in looked_up if schema.used[at].kind == "number"],
         "preset": options.preset,
         "note": options.note,
         "created": now(),
         "seconds": round(seconds, 3),
-        "warnings": dataset.warnings + result.warnings,
+        "warnings": dataset.warnings
+        + [each for each in result.warnings if not (is_id and each is NO_BETTER)],
     }
     return Description.model_validate(
         {each.name: getattr(result, each.name) for each in fields(result)} | facts

@@ -134,6 +134,7 @@ class Description(Summary):
     codes: list[str] = Field([], description="The columns of numbers that were found to be codes.")
     forecast: Forecast | None = Field(None, description="Of a forecaster.")
     monotone: dict[str, int] = Field({}, description="The constraints that the model obeys.")
+    decimal_comma: bool = Field(False, description="Whether the table wrote 1.5 as 1,5.")
     seconds: float
     warnings: Warnings
 

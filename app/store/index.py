@@ -146,8 +146,13 @@ class Index(BaseModel):
         return self.live or max(self.versions, default=0)
 
     def place(self, version: int) -> dict[str, Any]:
-        live, versions = version == self.live, sorted(self.versions)
-        return {"model": self.name, "version": version, "live": live, "versions": versions}
+        return {
+            "model": self.name,
+            "version": version,
+            "live": version == self.live,
+            "live_version": self.live,
+            "versions": sorted(self.versions),
+        }
 
     def switch(self, version: int, why: str) -> None:
         if self.find(version) != self.live:

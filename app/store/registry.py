@@ -20,6 +20,7 @@ class Place(BaseModel):
     model: str
     version: int
     live: bool
+    live_version: int | None = Field(description="The one that answers a request with no version.")
     versions: list[int]
 
 
@@ -160,7 +161,7 @@ class Registry:
                 f"After the rollback to version {seen.live}, versions wait for a person."
             )
         if promote:
-            found.held_back, why = None, "`promote` asked for it."
+            found.held_back, why = None, "It was sent live on request."
         if seen.live and seen.versions[seen.live].submitted > candidate.submitted:
             found.held_back = f"Version {seen.live} was submitted later, and is live already."
         about = candidate.trained.description

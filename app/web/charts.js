@@ -30,11 +30,27 @@ export function scatterChart(pairs) {
 
 /** `heights` over `values`, which are numbers, or else dates or times in order. */
 export function curveChart(values, heights, { across, up, write }) {
-  const isNumeric = values.every((value) => typeof value === "number");
-  const x = isNumeric ? scale(values[0], values.at(-1)) : scaleOfNames(values);
+  const x = scaleOf(values);
   const y = { ...scale(...padded(heights)), write };
   const points = values.map((value, at) => [x.at(value), 100 - y.at(heights[at])]);
   return chart({ x, y, across, up }, stretched(line(points, "first")));
+}
+
+/** Lines over shared `places`, which skip what they have no value for, and perhaps a band. */
+export function seriesChart(places, up, lines, { low = [], high = [], fromZero } = {}) {
+  const x = scaleOf(places);
+  const known = [...lines.flatMap(({ values }) => values), ...low, ...high].filter(Number.isFinite);
+  const y = fromZero ? scale(0, 1.05 * Math.max(...known)) : scale(...padded(known));
+  const pointsOf = (values) =>
+    values.flatMap((value, at) =>
+      Number.isFinite(value) ? [[x.at(places[at]), 100 - y.at(value)]] : [],
+    );
+  const band = svg("polygon", {
+    points: [...pointsOf(low), ...pointsOf(high).reverse()].join(" "),
+  });
+  const drawn = lines.map(({ values, colour }) => line(pointsOf(values), colour));
+  const legend = lines.map(({ label, colour }) => html(`span.legend.${colour}`, label));
+  return chart({ x, y, up, legend }, stretched([band, drawn.reverse()]));
 }
 
 /** A horizontal bar that is `share` of the full width. */
@@ -49,7 +65,9 @@ export function signedBar(share) {
 
 // The last point is doubled, so that a line of one point still shows as a dot.
 const line = (points, colour) =>
-  svg(`polyline.${colour}`, { points: [...points, points.at(-1)].join(" ") });
+  svg(`polyline.${colour}${points.length === 1 ? ".dot" : ""}`, {
+    points: [...points, ...points.slice(-1)].join(" "),
+  });
 
 const stretched = (lines) =>
   svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, lines);
@@ -80,7 +98,7 @@ function chart({ x, y, across, up, legend }, ...marks) {
       "div",
       svg(
         "svg",
-        { role: "img", "aria-label": `${up} against ${across}` },
+        { role: "img", "aria-label": across ? `${up} against ${across}` : up },
         levels,
         svg("g.steps", steps),
         marks,
@@ -88,6 +106,11 @@ function chart({ x, y, across, up, legend }, ...marks) {
     ),
     html("span", across),
   );
+}
+
+function scaleOf(values) {
+  if (values.some((value) => typeof value !== "number")) return scaleOfNames(values);
+  return scale(values[0], values.at(-1), { whole: values.every(Number.isInteger) });
 }
 
 /** Maps `low` to 0 and `high` to 100, with a few round ticks between. */

@@ -39,15 +39,19 @@ export function button(label, onclick, attributes = {}) {
   return html("button", { type: "button", onclick, ...attributes }, label);
 }
 
+/** A long name such as `card_not_working`, which may wrap after each underscore. */
+export const wrapping = (name) =>
+  name.split(/(?<=_)/).map((part, at) => [at > 0 && html("wbr"), part]);
+
 export const badge = (text, tone = "plain") => html(`span.badge.${tone}`, text);
 
 export const option = (value, label = value) => html("option", { value }, label);
 
-/** Give a `select` other options, and keep its choice if that is still among them. */
+/** Give a `select` other options, and keep its choices that are still among them. */
 export function offer(select, ...options) {
-  const { value } = select;
+  const chosen = [...select.selectedOptions].map(({ value }) => value);
   fill(select, options);
-  if ([...select.options].some((each) => each.value === value)) select.value = value;
+  for (const each of select.options) if (chosen.includes(each.value)) each.selected = true;
 }
 
 export function checkbox(label) {

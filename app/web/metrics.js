@@ -1,9 +1,8 @@
 // What each metric is called, how it is written, and what it means in plain words.
 
-import { MISSING, amount, number, percent, quoted } from "./format.js";
+import { MISSING, amount, fixed, number, percent, quoted } from "./format.js";
 
-const decimals = (value) =>
-  Math.abs(value) < 100 ? value.toFixed(3).replace("-0.000", "0.000") : number(value);
+const decimals = (value) => (Math.abs(value) < 100 ? fixed(value, 3) : number(value));
 
 // The weightier come first, and the very first stands for the model in lists.
 const METRICS = {
@@ -79,6 +78,13 @@ const METRICS = {
   ],
 };
 
+const MASE = {
+  key: "mase",
+  label: "MASE",
+  write: decimals,
+  meaning: "Its error, over the usual change of a series from one season to the next.",
+};
+
 const ACCURACY = {
   key: "accuracy",
   label: "Accuracy",
@@ -93,7 +99,8 @@ const LOG_LOSS = {
   meaning: "How far its probabilities are from the truth: 0 is perfect.",
 };
 
-export function metricsOf({ task, classes, metrics: { positive } }) {
+export function metricsOf({ task, classes, metrics: { positive, mase } }) {
+  if (mase !== undefined) return [MASE, ...METRICS.amounts().slice(1)];
   if (task === "regression") return METRICS.amounts();
   if (positive !== undefined) return METRICS.two(quoted(positive));
   // Among two classes, moonfit 0.1 gave the F1 of the second, whichever that was.

@@ -1,12 +1,12 @@
 // What went wrong, and the way on from it.
 
 import { button, fill, html } from "./dom.js";
-import { reworded } from "./wording.js";
+import { worded } from "./wording.js";
 
 /** Made of the service's problem details, or of the page's own in the same shape. */
 export class Problem extends Error {
   constructor({ detail, code, status, column }) {
-    super(reworded(detail, code));
+    super(worded(detail, code));
     Object.assign(this, { code, status, column });
   }
 

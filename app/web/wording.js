@@ -1,63 +1,51 @@
-// The service speaks to programs, of routes and options. Here its sentences get the page's words.
+// The service advises programs, of routes and options. The page keeps the cause, and by a
+// message's code gives advice of its own.
 
-const ADVICE = [
-  [/ See GET \/\S+/, ""],
-  [/ To switch anyway, .*/, ""],
-  [/`types` overrules this/, "Its type can be changed in the preview"],
-  [/overrule this with `types`/, "give one a type in the preview"],
-  [/`ignore` names it\./, "You left it out."],
-  [/`ignore` it/, "leave it out in the preview"],
-  [/`task` to (\w+)/, "`task` to $1 under “More options”"],
-  [/The stored file versions\/\S+/, "This version's file"],
-  [/The store has no versions\/\S+/, "This version's file is missing."],
-  [/set `bad_cells` to gap/, "let it count as empty"],
-  [/send `header=true`/, "set “Header” to “Has a header”"],
-  [/send `header=false`/, "set “Header” to “No header”"],
-  [/Ask for CSV, with `Accept: text\/csv`/, "Download it as CSV"],
-  [/Keep fewer columns, or ask for CSV, with `Accept: text\/csv`/, "Download it as CSV"],
-  [/ If it had more, note that `curl.*/, ""],
-  [/the column to be predicted as the `target`/, "another `target`"],
-  [/`promote` asked for it/, "It was sent live on request"],
-  [/Send a table as/, "Choose a table saved as"],
-  [/ If it is text, name its true charset in the Content-Type/, " Save it as CSV in UTF-8"],
-  [/, unless it is UTF-16 and needs its charset in the Content-Type/, ""],
-  [/no better than the baseline(, which ignores the columns)?/, "no better than guessing"],
-  [/its log_loss is/, "its log loss is"],
-  [/its rmse is/, "its RMSE is"],
-  [/fit time_limit/, "fit the time limit"],
-  [/learning_rate (?=\d)/, "learning rate "],
-];
-
-const OPTIONS = new Map([
-  ["target", "“Column to predict”"],
-  ["task", "“Task”"],
-  ["positive", "“Class to look for”"],
-  ["time", "“Order in time”"],
-  ["group", "“Rows that belong together”"],
-  ["weight", "“Row weights”"],
-  ["exposure", "“Exposure”"],
-  ["gaps", "“Values that mean missing”"],
-  ["time_limit", "“Time limit”"],
-  ["note", "“Note”"],
-  ["name", "“Model name”"],
-  ["sheet", "“Sheet”"],
-  ["types", "The preview"],
-  ["ignore", "The preview"],
+const UNREADABLE = "Correct it, or let it count as empty.";
+const ADVICE = new Map([
+  ["unknown_model", ""],
+  ["unknown_version", ""],
+  ["not_a_number", UNREADABLE],
+  ["not_a_date", UNREADABLE],
+  ["not_a_time", UNREADABLE],
+  ["no_header", "If the first row is the header, set “Header” to “Has a header”."],
+  ["doubtful_header", "If the file has no header, set “Header” to “No header”."],
+  ["too_large_for_excel", "Download it as CSV."],
+  ["unreadable_file", "Choose a table saved as CSV in UTF-8, Excel, Parquet or JSON."],
 ]);
 
-// Where nothing of the service's sentence would help.
-const BY_CODE = new Map([
+// Where nothing of the service's message would help.
+const MESSAGES = new Map([
   ["no_profile", "This needs a model that was trained by a newer moonfit. Train it again."],
   [
     "unknown_job",
     "The service no longer knows of this training. Look under Models, or train again.",
   ],
+  ["too_many_classes", "That column has too many different values to predict. Choose another."],
+  ["damaged_file", "This model's file is damaged."],
 ]);
 
-export function reworded(message, code) {
-  const advised = ADVICE.reduce((text, [theirs, ours]) => text.replace(theirs, ours), message);
-  // What stands in single quotes came from the user's table, and stays as it is.
-  const ticked = /(?<!\w)'.*?'(?!\w)|`([\w.]+)`/g;
-  const named = (whole, name) => (name ? (OPTIONS.get(name) ?? name.replace(/[_.]/g, " ")) : whole);
-  return BY_CODE.get(code) ?? advised.replace(ticked, named);
+// The options that have no field of their own name.
+const LABELS = new Map([
+  ["name", "Model name"],
+  ["types", "Type"],
+  ["ignore", "Leave out"],
+  ["gaps", "Values that mean missing"],
+]);
+
+// What stands in single quotes came from the user's table, and stays as it is.
+const OPTION = /(?<!\w)'.*?'(?!\w)|`([\w.]+)`/g;
+const FIRST_SENTENCE = /^(?:(?<!\w)'.*?'(?!\w)|.)*?\.(?= |$)/s;
+
+/** A message of the service, with each option called as the page calls it. */
+export function worded(message, code) {
+  const [cause] = FIRST_SENTENCE.exec(message) ?? [message];
+  const advised = ADVICE.has(code) ? `${cause} ${ADVICE.get(code)}`.trim() : message;
+  const named = (whole, option) => (option ? `“${labelOf(option.split(".").at(-1))}”` : whole);
+  return MESSAGES.get(code) ?? advised.replace(OPTION, named);
+}
+
+function labelOf(option) {
+  const label = document.getElementsByName(option)[0]?.closest("label");
+  return LABELS.get(option) ?? label?.firstChild.textContent.trim() ?? option.replace("_", " ");
 }

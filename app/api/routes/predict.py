@@ -21,8 +21,8 @@ from app.handlers.replies import CSV, JSON, XLSX
 router = APIRouter(tags=["Prediction"])
 
 EXAMPLES = {
-    "XOR, once trained": {"model": "xor", "X": [[0, 1], [1, 1]]},
-    "One record, once trained": {"model": "churn", "X": {"plan": "gold", "age": 41}},
+    "XOR, once trained": {"model": "example-xor", "X": [[0, 1], [1, 1]]},
+    "One record, once trained": {"model": "example-churn", "X": {"plan": "gold", "age": 41}},
 }
 FILES = {CSV: {"schema": {"type": "string"}}, XLSX: {"schema": FILE}}
 REPLY_TYPE = re.compile("|".join(map(re.escape, (JSON, CSV, XLSX))))

@@ -30,14 +30,14 @@ router = APIRouter(tags=["Training"])
 JobId = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
 EXAMPLES = {
     "XOR, as arrays": {
-        "name": "xor",
+        "name": "example-xor",
         "X": [[0, 0], [0, 1], [1, 0], [1, 1]],
         "y": [0, 1, 1, 0],
         "X_test": [[1, 0]],
         "preset": "textbook",
     },
     "Records, with text and a missing value": {
-        "name": "churn",
+        "name": "example-churn",
         "target": "left",
         "X": [
             {"plan": plan, "age": age, "left": left}
@@ -77,6 +77,8 @@ async def train(request: Request, service: Services) -> Response:
         options = await service.options(payload, TrainOptions)
         if not options.store:
             return await _train_without_storing(request, service, payload, options)
+        if await request.is_disconnected():  # it gave up while its table was being unpacked
+            raise ClientDisconnect
         job, ending = await service.jobs.submit(payload, options)
     except BaseException:
         payload.close()

@@ -12,7 +12,7 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.tables import kinds
 from app.tables.cells.amounts import EXACT
-from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_missing, key, quote, text
+from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_missing, key, name_words, quote, text
 from app.tables.column import RawColumn
 from app.tables.kinds import dates, numbers, texts
 from app.tables.schema import Feature, Label, MissingValue, Schema, Task
@@ -23,6 +23,7 @@ from core.table import Array
 _MAX_GUESSED_CLASSES = 20
 _MIN_TO_A_CLASS = 2  # rows on average, among more classes than that
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
+_ID_NAME = re.compile(r"\b(id|key|number|no|nr)$")
 
 _MARKER = re.compile(r"-200|-999\.25|(?:-99|999)9*(?:\.9+)?")
 _ENDS = 3  # how many of the lowest and of the highest values may be markers
@@ -84,6 +85,7 @@ def read_labels(
         refuse_markers(column.name, labels.numbers, missing)
     if labels.classes is None:
         warn_of_cap(column, labels.values)
+        _warn_of_id(column, labels.values)
     elif live and live.classes:
         labels = _in_order_of(live.classes, labels)
     return labels._replace(outcome=replace(labels.outcome, gaps=missing, gaps_given=is_given))
@@ -128,6 +130,16 @@ def _infer(
         int(v) if v.is_integer() and abs(v) < EXACT else v for v in distinct.tolist()
     ]
     return Labels(codes, classes, number)
+
+
+def _warn_of_id(column: RawColumn, values: Array) -> None:
+    """Whole numbers that all differ are ids if they leave few out, or if their name says so."""
+    if len(values) < _MIN_FOR_A_CAP or (values[:99] % 1).any() or (values % 1).any():
+        return
+    is_likely = np.ptp(values) < 2 * len(values) or _ID_NAME.search(name_words(column.name))
+    if is_likely and len(np.unique(values)) == len(values):
+        message = "is an id: each row has a whole number of its own. Choose another `target`"
+        column.warn("target_is_id", message)
 
 
 def _in_order_of(classes: list[Label], labels: Labels) -> Labels:

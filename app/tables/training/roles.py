@@ -53,7 +53,7 @@ class Roles:
     def reason_to_ignore(self, position: int) -> str | None:
         """Why a column is left out before a look at its cells."""
         if position in self.ignored and position != self.exposure:
-            return "`ignore` names it."
+            return "You chose `ignore` for it."
         if position in self.kinds or position == self.exposure:
             return None
         if position in (self.weight, self.group):

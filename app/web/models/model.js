@@ -1,13 +1,14 @@
 // One model: its versions, the report of one of them, and what can be done with each.
 
 import { call, request } from "../api.js";
-import { ask, byId, card, fill, folded, html, row, table } from "../dom.js";
+import { byId, card, fill, folded, html, row, table } from "../dom.js";
 import { download } from "../files.js";
-import { moment } from "../format.js";
-import { action } from "../problems.js";
+import { followConventionOf, moment } from "../format.js";
+import { Problem, action } from "../problems.js";
 import { report } from "../report/report.js";
-import { promoteButton } from "../report/standing.js";
-import { reworded } from "../wording.js";
+import { confirmed, promoteButton } from "../report/standing.js";
+import { worded } from "../wording.js";
+import { monitor } from "./monitor.js";
 import { versionTable } from "./versions.js";
 
 const NEWEST_SHOWN = 5;
@@ -17,10 +18,16 @@ const content = byId("models-content");
 const problem = byId("models-problem");
 
 export async function showModel(name, asked, signal) {
-  const path = `models/${encodeURIComponent(name)}`;
+  if (!/^[a-z0-9_-]{1,64}$/.test(name))
+    throw new Problem({ code: "unknown_model", detail: `There is no model '${name}'.` });
+  if (asked && !/^[1-9]\d{0,8}$/.test(asked))
+    throw new Problem({ code: "unknown_version", detail: `'${name}' has no version '${asked}'.` });
+  const path = `models/${name}`;
   // While the view is open no row leaves it unasked, so nothing moves under a finger.
   const listed = new Set();
-  let [wanted, limit] = [asked || null, CHECKED_AT_ONCE];
+  let [wanted, limit] = [Number(asked) || null, CHECKED_AT_ONCE];
+
+  const inUse = await monitor(name, signal);
 
   async function refresh() {
     const { versions, live, next } = await call("GET", `${path}/versions`, {
@@ -38,6 +45,7 @@ export async function showModel(name, asked, signal) {
     });
     const rows = versions.filter(({ version }) => listed.has(version));
     const hasOlder = rows.length < versions.length || Boolean(next && limit < 1000);
+    followConventionOf(shown);
     fill(
       content,
       html(
@@ -45,14 +53,17 @@ export async function showModel(name, asked, signal) {
         html("h1", html("a", { href: "#models" }, "Models"), " / ", name),
         action("Delete model", problem, removeModel, { class: "danger" }),
       ),
+      inUse,
       card(
         "Versions",
         "Programs that name no version get the live one. Each score comes from that version's own table.",
-        versionTable(name, rows, wanted, actions),
+        versionTable(name, rows, wanted, shown.history ?? [], actions),
         hasOlder && html("div.small", action("Show older versions", problem, showOlder)),
         shown.history?.length > 0 && historyOf(shown),
       ),
-      shown instanceof Error ? html("p.notice.problem", shown.message) : report(shown, refresh),
+      shown instanceof Error
+        ? html("p.notice.problem", shown.message)
+        : report(shown, refresh, showLive),
     );
   }
 
@@ -82,12 +93,20 @@ export async function showModel(name, asked, signal) {
     try {
       // This tab may be behind the times, so the service is to refuse the live or last version.
       await request("DELETE", path, { query: { version } });
-      if (version !== wanted) return;
-      wanted = null;
-      history.replaceState(null, "", `#${path}`);
+      if (version === wanted) forgetWanted();
     } finally {
       await refresh();
     }
+  }
+
+  function forgetWanted() {
+    wanted = null;
+    history.replaceState(null, "", `#${path}`);
+  }
+
+  function showLive() {
+    forgetWanted();
+    return refresh();
   }
 
   async function removeModel() {
@@ -100,14 +119,9 @@ export async function showModel(name, asked, signal) {
   if (asked) content.lastChild.scrollIntoView();
 }
 
-function confirmed(question) {
-  byId("question").textContent = question;
-  return ask(byId("confirm-dialog"));
-}
-
 function historyOf({ history }) {
   const rows = history
     .toReversed()
-    .map(({ version, time, why }) => row(moment(time), `Version ${version}`, reworded(why)));
+    .map(({ version, time, why }) => row(moment(time), `Version ${version}`, worded(why)));
   return folded("What went live, and when", table(["When", "Went live", "Why"], rows));
 }

@@ -5,8 +5,9 @@ import { badge, byId, fill, html, latestOnly, row, table } from "../dom.js";
 import { dropZone } from "../files.js";
 import { moment } from "../format.js";
 import { action, attempt } from "../problems.js";
-import { importModel, isModelFile } from "./importing.js";
+import { importModel, isModelFile, takeNews } from "./importing.js";
 import { showModel } from "./model.js";
+import { health } from "./monitor.js";
 import { headline, purpose } from "./versions.js";
 
 const content = byId("models-content");
@@ -16,13 +17,14 @@ const nextVisit = latestOnly();
 export function showModels(name, version) {
   const signal = nextVisit();
   fill(content);
-  attempt(problem, () => (name ? showModel(name, Number(version), signal) : showList(signal)));
+  fill(byId("models-news"), takeNews());
+  attempt(problem, () => (name ? showModel(name, version, signal) : showList(signal)));
 }
 
 async function showList(signal, earlier = [], after = "") {
   const page = await call("GET", "models", { query: { after }, signal });
   const models = [...earlier, ...page.models];
-  const headings = ["Model", "Predicts", "Score", "Version", "Trained"];
+  const headings = ["Model", "Predicts", "Score", "In use", "Version"];
   const empty = html(
     "div.card.stack.empty",
     html("h2", "No models yet"),
@@ -43,18 +45,23 @@ async function showList(signal, earlier = [], after = "") {
 }
 
 function modelRow(listed) {
-  const { model, version, versions, live, created } = listed;
+  const { model, version, versions, live, damaged, created } = listed;
+  const state = damaged
+    ? badge("damaged", "bad")
+    : live
+      ? badge("live", "good")
+      : badge("not live");
   return row(
-    html("a.name", { href: `#models/${model}` }, model),
+    html("span", html("a.name", { href: `#models/${model}` }, model), state),
     purpose(listed),
-    headline(listed),
+    damaged ? html("small.bad", "Its file is damaged, so it cannot answer.") : headline(listed),
+    health(listed),
     html(
       "span",
       version,
-      live && badge("live", "good"),
-      versions.length > 1 && html("small", `${versions.length} kept`),
+      versions.length > 1 && ` (${versions.length} kept)`,
+      html("small", moment(created)),
     ),
-    moment(created),
   );
 }
 

@@ -3,12 +3,19 @@
 import { badge, html, row, table } from "../dom.js";
 import { count, moment } from "../format.js";
 import { metricsOf, rowsOf, score } from "../metrics.js";
-import { reworded } from "../wording.js";
+import { worded } from "../wording.js";
 
 /** None is marked best: two scores compare only if they come from the same rows. */
-export function versionTable(name, versions, shown, actionsFor) {
+export function versionTable(name, versions, shown, history, actionsFor) {
+  const wentLive = new Set(history.map(({ version }) => version));
   const rows = versions.map((each) =>
-    row(title(name, each, shown), purpose(each), headline(each), remarks(each), actionsFor(each)),
+    row(
+      title(name, each, shown),
+      purpose(each),
+      headline(each),
+      remarks(each, each.live || wentLive.has(each.version)),
+      actionsFor(each),
+    ),
   );
   return html("div.versions", table(["Version", "Predicts", "Score", "", ""], rows));
 }
@@ -37,14 +44,13 @@ export function headline(version) {
   );
 }
 
-function remarks(version) {
+function remarks(version, wentLive) {
   const { damaged, held_back, comparison, note } = version;
-  if (damaged) return html("small.bad", reworded(damaged));
+  if (damaged) return html("small.bad", "Its file is damaged or missing.");
   const [metric] = metricsOf(version);
   const rivalry = ({ rows, live, new: own }) =>
     `${score(metric, own)} against ${score(metric, live)} for the version then live, on the same ${count(rows, "row")}.`;
-  const remark = held_back
-    ? `Held back. ${reworded(held_back)}`
-    : comparison && rivalry(comparison);
+  const remark =
+    held_back && !wentLive ? `Held back. ${worded(held_back)}` : comparison && rivalry(comparison);
   return html("span", note, remark && html("small", remark));
 }

@@ -1,8 +1,8 @@
 // The answer for one row, and the reasons for it.
 
 import { bar, signedBar } from "../charts.js";
-import { html } from "../dom.js";
-import { amount, count, number, percent, quoted } from "../format.js";
+import { html, wrapping } from "../dom.js";
+import { amount, count, cutOffAt, fixed, number, percent, quoted, typed } from "../format.js";
 
 const COVERAGE = 0.9;
 const MOST_CLASSES = 3;
@@ -10,7 +10,9 @@ const MOST_REASONS = 6;
 
 export const coverageFor = ({ classes }) => (classes ? undefined : COVERAGE);
 
-export function upshot({ predictions: [prediction], classes, probabilities, intervals }) {
+export function upshot(reply) {
+  const { classes, probabilities, intervals, positive, threshold } = reply;
+  const [prediction] = reply.predictions;
   if (!classes) {
     const [low, high] = intervals[0].map(amount);
     const range = html("p.muted", `${100 * COVERAGE}% likely to be from ${low} to ${high}`);
@@ -20,21 +22,40 @@ export function upshot({ predictions: [prediction], classes, probabilities, inte
     .map((label, at) => ({ label: String(label), share: probabilities[0][at] }))
     .sort((a, b) => b.share - a.share)
     .slice(0, MOST_CLASSES)
-    .map(({ label, share }) => [html("dt", label), html("dd.measure", bar(share), percent(share))]);
-  return html("div.odds", html("p.figure", String(prediction)), html("dl.bars", likeliest));
+    .map(({ label, share }) => [
+      html("dt", wrapping(label)),
+      html("dd.measure", bar(share), percent(share)),
+    ]);
+  const rule =
+    threshold !== undefined &&
+    html(
+      "small",
+      `It is ${quoted(positive)} from a chance of ${cutOffAt(threshold)}, the cut-off.`,
+    );
+  return html(
+    "div.odds",
+    html("p.figure", wrapping(String(prediction))),
+    html("dl.bars", likeliest),
+    rule,
+  );
 }
 
-export function reasons({ explanations, classes, positive, predictions: [prediction] }) {
+/** `cells` are the row's, by column. */
+export function reasons({ explanations, classes, positive, predictions: [prediction] }, cells) {
   if (!explanations)
     return html("p.muted", "This version gives no reasons. Train it again to see them.");
   const {
     columns,
     base: [base],
     contributions: [parts],
+    words: [words] = [{}],
   } = explanations;
-  const steps = largest(columns.map((name, at) => ({ name, part: parts[at] })));
+  const named = (name) =>
+    Object.hasOwn(words, name) ? name : `${name} ${typed(cells[name] ?? "(empty)")}`;
+  const steps = largest(columns.map((name, at) => ({ name: named(name), part: parts[at] })));
   const longest = Math.max(...steps.map(({ part }) => Math.abs(part))) || 1;
-  const [level, change] = classes ? [percent, (part) => (100 * part).toFixed(1)] : [amount, number];
+  const points = (part) => `${fixed(100 * part, 1)} points`;
+  const [level, change] = classes ? [percent, points] : [amount, number];
   const signed = (part) => (part < 0 ? "−" : "+") + change(Math.abs(part));
   const end = (label, value) => [html("dt.end", label), html("dd.end", level(value))];
   return html(
@@ -55,6 +76,30 @@ export function reasons({ explanations, classes, positive, predictions: [predict
       ]),
       end("This row", base + total(parts)),
     ),
+    Object.entries(words).map(
+      ([name, moves]) => moves.length > 0 && marked(cells[name], moves, signed),
+    ),
+  );
+}
+
+/** A text, with a mark on each word that moved the answer. */
+function marked(text, moves, signed) {
+  const strongest = Math.abs(moves[0].contribution);
+  const strong = moves.filter(({ contribution }) => Math.abs(contribution) > strongest / 10);
+  const byWord = new Map(strong.map(({ word, contribution }) => [word, contribution]));
+  // Not within a longer word, in the scripts that part their words.
+  const letter = "[\\p{Cased}\\p{Number}]";
+  const whole = (word) =>
+    new RegExp(letter, "u").test(word)
+      ? `(?<!${letter})${RegExp.escape(word)}(?!${letter})`
+      : RegExp.escape(word);
+  const pattern = new RegExp(`(${[...byWord.keys()].map(whole).join("|") || "(?!)"})`, "u");
+  const mark = (word, move) =>
+    html(`mark.${move < 0 ? "second" : "first"}`, { title: signed(move) }, word);
+  const pieces = String(text).split(pattern);
+  return html(
+    "p.marked",
+    pieces.map((piece, at) => (at % 2 ? mark(piece, byWord.get(piece)) : piece)),
   );
 }
 

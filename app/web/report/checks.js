@@ -2,7 +2,7 @@
 
 import { call } from "../api.js";
 import { html, row, table } from "../dom.js";
-import { amount, count, number, percent, quoted } from "../format.js";
+import { amount, count, cutOffAt, number, percent, quoted } from "../format.js";
 import { rowsOf } from "../metrics.js";
 import { Problem } from "../problems.js";
 import { scoreTable } from "./scores.js";
@@ -11,9 +11,17 @@ import { warnings } from "./warnings.js";
 const finding = (label, tone, title, ...content) =>
   html("section.stack", { "aria-label": label }, html(`h3.${tone}`, title), content);
 
-export async function drift({ model }, body) {
+const atCutOff = (threshold) => (threshold ? `, at a cut-off of ${cutOffAt(threshold)}` : "");
+
+export async function drift({ model, positive }, body) {
   try {
-    return driftFound(await call("POST", `models/${model}/drift`, body));
+    const reply = await call("POST", `models/${model}/drift`, body);
+    const { flagged, rows, threshold } = reply;
+    const tally = `${number(flagged)} of ${count(rows, "row")} are flagged as ${quoted(positive)}`;
+    return [
+      flagged !== null && html("p.flagged", tally, atCutOff(threshold), "."),
+      driftFound(reply),
+    ];
   } catch (error) {
     if (error.code !== "no_profile") throw error;
     return finding("Drift", "plain", "Not checked for drift", html("p.muted", error.message));
@@ -80,10 +88,8 @@ export async function evaluation(model, body) {
       html("p.muted", isAbsent ? advice : error.message),
     );
   }
-  const { threshold } = body.query;
-  const cut = threshold === undefined ? "" : `, cut off at ${number(100 * threshold)}%`;
   const sets = [
-    [`This file${cut}`, reply.metrics],
+    [`This file${atCutOff(reply.metrics.threshold)}`, reply.metrics],
     [`In training, on ${rowsOf(model.metrics).brief}`, model.metrics],
   ];
   return finding(

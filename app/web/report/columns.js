@@ -3,7 +3,7 @@
 import { bar } from "../charts.js";
 import { card, html, row, table } from "../dom.js";
 import { count, number, percent } from "../format.js";
-import { reworded } from "../wording.js";
+import { worded } from "../wording.js";
 
 const ranked = (features) =>
   features.toSorted((a, b) => (b.importance ?? -1) - (a.importance ?? -1));
@@ -15,7 +15,7 @@ export function columns(model) {
   const top = inputsOf(model)[0].importance || 1;
   const rows = ranked(model.features).map(({ name, type, distinct, importance, reason }) =>
     type === "ignored"
-      ? row(name, html("span.muted", "left out"), html("span.muted", reworded(reason)))
+      ? row(name, html("span.muted", "left out"), html("span.muted", worded(reason)))
       : row(
           name,
           html("span.muted", distinct ? `${type} (${number(distinct)})` : type),
@@ -24,6 +24,7 @@ export function columns(model) {
   );
   const list = table(["Column", "Read as", "Importance"], rows);
   list.classList.add("columns");
-  const note = `${count(rows.length, "column")}: how each was read, and how much the model leans on it.`;
+  const beside = model.forecast ? ", beside each series' own history" : "";
+  const note = `${count(rows.length, "column")}: how each was read, and how much the model leans on it${beside}.`;
   return card("Columns", note, list);
 }

@@ -1,6 +1,6 @@
 // Which classes are taken for which.
 
-import { card, html, row, table } from "../dom.js";
+import { card, html, row, table, wrapping } from "../dom.js";
 import { number } from "../format.js";
 
 const MOST_CLASSES = 12; // a larger matrix is too fine to read
@@ -28,12 +28,13 @@ function matrix(names, counts) {
 }
 
 function mistakes(names, counts) {
+  const name = (at) => html("span", wrapping(names[at]));
   const commonest = counts
     .flatMap((line, actual) => line.map((rows, predicted) => ({ actual, predicted, rows })))
     .filter(({ actual, predicted, rows }) => rows && actual !== predicted)
     .sort((a, b) => b.rows - a.rows)
     .slice(0, MOST_MISTAKES)
-    .map(({ actual, predicted, rows }) => row(names[actual], names[predicted], number(rows)));
+    .map(({ actual, predicted, rows }) => row(name(actual), name(predicted), number(rows)));
   const list = commonest.length
     ? table(["Actual", "Predicted", "Rows"], commonest)
     : html("p", "None.");

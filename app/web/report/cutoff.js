@@ -1,24 +1,29 @@
 // The cut-off between two classes, with the cases that it catches, misses and falsely flags.
 
+import { call } from "../api.js";
 import { bar } from "../charts.js";
 import { card, fill, html } from "../dom.js";
-import { count, number, percent, quoted } from "../format.js";
+import { count, cutOffAt, number, percent, quoted } from "../format.js";
+import { action, problemBox } from "../problems.js";
 
 const USUAL = 0.5;
 
-/** `onChosen` gets the threshold, or undefined for the usual one. */
-export function cutOff({ classes, positive, metrics }, onChosen) {
+/** `onChosen` gets the threshold, or undefined for the model's own. */
+export function cutOff({ model, live, classes, positive, metrics, threshold: stored }, onChosen) {
   const { thresholds: cuts, confusion_matrix } = metrics;
   const sizes = confusion_matrix.map((line) => line[0] + line[1]);
   const at = classes.indexOf(positive);
   const [cases, others] = [sizes[at], sizes[1 - at]];
-  const usual = cuts.findIndex(({ threshold }) => threshold === USUAL);
+  let own = stored ?? USUAL;
+  const distances = cuts.map(({ threshold }) => Math.abs(threshold - own));
   const slider = html("input", {
     type: "range",
     max: cuts.length - 1,
-    value: usual,
+    value: distances.indexOf(Math.min(...distances)),
     "aria-label": "Cut-off",
   });
+  const [status, problem] = [html("p.muted", { role: "status" }), problemBox()];
+  const keeper = action("Use it for all programs", problem, keep);
   const rule = html("p");
   const tally = html("dl.tiles.tally");
 
@@ -27,7 +32,9 @@ export function cutOff({ classes, positive, metrics }, onChosen) {
     const caught = Math.round(recall * cases);
     const raised = precision ? (recall * cases) / precision : flagged * (cases + others);
     const wrongly = Math.min(others, Math.max(0, Math.round(raised) - caught));
-    slider.ariaValueText = `${number(100 * threshold)}%`;
+    slider.ariaValueText = cutOffAt(threshold);
+    keeper.hidden = !live || threshold === own;
+    fill(status, `Programs that send no cut-off get ${cutOffAt(own)}.`);
     fill(
       rule,
       `Flag a row when its chance of ${quoted(positive)} is at least `,
@@ -41,17 +48,27 @@ export function cutOff({ classes, positive, metrics }, onChosen) {
     );
   }
 
+  async function keep() {
+    const json = { threshold: cuts[slider.value].threshold };
+    own = (await call("PUT", `models/${model}/threshold`, { json })).threshold;
+    show();
+    onChosen(undefined);
+  }
+
   slider.addEventListener("input", show);
   slider.addEventListener("change", () => {
     const { threshold } = cuts[slider.value];
-    onChosen(threshold === USUAL ? undefined : threshold);
+    onChosen(threshold === own ? undefined : threshold);
   });
   show();
+  if (cuts[slider.value].threshold !== own) onChosen(cuts[slider.value].threshold);
   const ends = html("p.row.muted", html("span", "Catch more"), html("span", "Fewer false alarms"));
   return card(
     "Choose a cut-off",
-    "It applies to the prediction and the file below. The model itself does not change.",
+    "It applies to the prediction and the file below.",
     html("div.pair.cutoff", html("div", rule, slider, ends), tally),
+    html("div.row", status, keeper),
+    problem,
   );
 }
 

@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { bar, curveChart } from "../charts.js";
 import { card, fill, html, latestOnly, offer, option } from "../dom.js";
-import { amount, number, percent, quoted } from "../format.js";
+import { amount, count, number, percent, quoted } from "../format.js";
 import { attempt, problemBox } from "../problems.js";
 import { inputsOf } from "./columns.js";
 
@@ -24,6 +24,7 @@ export function effect(model) {
   const problem = problemBox();
   const nextQuestion = latestOnly();
   const bodies = {}; // the ways to send rows, by the value of `source`
+  let lastAnswer;
 
   async function draw() {
     const body = bodies[source.value];
@@ -32,7 +33,10 @@ export function effect(model) {
     const signal = nextQuestion();
     try {
       const reply = await call("POST", `models/${model.model}/effects`, { ...body, query, signal });
-      fill(figure, picture(reply, sought.value));
+      const whose = body.file
+        ? `The average over ${count(reply.rows, "row")} of ${body.file.name}.`
+        : "For the row above, with its other columns as they are.";
+      fill(figure, picture(reply, sought.value), html("p.muted", whose));
     } catch (error) {
       if (!signal.aborted) fill(figure);
       if (error.code !== "no_profile") throw error;
@@ -42,16 +46,18 @@ export function effect(model) {
 
   const update = () => attempt(problem, draw);
 
-  function followRow(X) {
+  function followRow(X, answer) {
+    const isOtherClass = model.classes && answer !== lastAnswer;
+    if (isOtherClass) sought.value = model.classes.indexOf(answer);
+    lastAnswer = answer;
     bodies.row = { json: { X } };
-    if (source.value === "row") update();
+    if (source.value === "row" || isOtherClass) update();
   }
 
   function followFile(file, query) {
     bodies.file = { file, query };
     offer(source, source.firstChild, option("file", `All of ${file.name}`));
-    source.value = "file";
-    update();
+    if (source.value === "file") update();
   }
 
   const controls = html(

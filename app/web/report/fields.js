@@ -1,7 +1,7 @@
 // A form for one row. It leads with the columns that matter, and sends what was typed.
 
 import { folded, html, option } from "../dom.js";
-import { count, matches } from "../format.js";
+import { count, matches, typed } from "../format.js";
 import { inputsOf } from "./columns.js";
 
 const LEADING = 9;
@@ -39,13 +39,13 @@ export function rowForm(model, oninput) {
 function fieldFor(feature) {
   const { name, type, unit, example = null } = feature;
   const input = inputFor(feature);
-  input.value = example ?? "";
+  input.value = typed(example);
   const untouched = input.value;
   // Only the service knows whether 1.500 is one and a half, so typed text goes as it is.
   const read = () =>
     !input.value.trim() ? null : input.value === untouched ? example : input.value;
   const title = unit ? `${name} (${unit})` : name;
-  return { name, read, label: html(`label.${type}`, html("span", { title }, title), input) };
+  return { name, read, label: html(`label.${type}`, html("span", title), input) };
 }
 
 function inputFor({ type, categories, distinct }) {

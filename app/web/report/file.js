@@ -25,7 +25,7 @@ export function wholeFile(model, onFile) {
   const saved = html("div.stack", { role: "status" });
   const [drifts, scores] = [html("div"), html("div")];
   const problem = problemBox();
-  const [nextCheck, nextEvaluation] = [latestOnly(), latestOnly()];
+  const nextCheck = latestOnly();
   const hint =
     "Get its predictions beside its own columns, and see whether the model still fits it";
   const zone = dropZone("Drop a table here, or choose a file", hint, (chosen) =>
@@ -41,7 +41,6 @@ export function wholeFile(model, onFile) {
 
   async function open(chosen) {
     file = null;
-    nextEvaluation();
     zone.querySelector("strong").textContent = chosen.name;
     [controls, saved, drifts, scores, sheet].forEach((each) => fill(each));
     const { sheets, separator } = await call("POST", "columns", {
@@ -73,19 +72,13 @@ export function wholeFile(model, onFile) {
 
   async function check() {
     [saved, drifts, scores].forEach((each) => fill(each));
-    const [signal, query] = [nextCheck(), reading()];
-    fill(drifts, await drift(model, { file, query, signal }));
-    onFile(file, query);
-    await evaluate();
-  }
-
-  async function evaluate() {
-    const query = { ...reading(), threshold };
-    fill(scores, await evaluation(model, { file, query, signal: nextEvaluation() }));
+    const body = { file, query: { ...reading(), threshold }, signal: nextCheck() };
+    fill(drifts, await drift(model, body));
+    onFile(file, reading());
+    fill(scores, await evaluation(model, body));
   }
 
   async function save({ ending, accept }) {
-    const name = `${stemOf(file)}-predictions.${ending}`;
     const query = {
       ...reading(),
       model: model.model,
@@ -97,6 +90,9 @@ export function wholeFile(model, onFile) {
     };
     fill(saved);
     const response = await request("POST", "predict", { file, query, accept });
+    const cut = response.headers.get("Moonfit-Threshold");
+    const suffix = cut ? `-cut-off-${Number((100 * cut).toPrecision(3))}` : "";
+    const name = `${stemOf(file)}-predictions${suffix}.${ending}`;
     await download(response, name);
     const given = JSON.parse(response.headers.get("Moonfit-Warnings"));
     fill(saved, html("p.muted", `Downloaded ${name}.`), warnings(given));
@@ -104,7 +100,7 @@ export function wholeFile(model, onFile) {
 
   function setCutOff(chosen) {
     threshold = chosen;
-    if (file) attempt(problem, evaluate);
+    if (file) attempt(problem, check);
   }
 
   for (const control of [sheet, lenient.input])

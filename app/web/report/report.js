@@ -2,38 +2,54 @@
 
 import { lossChart, scatterChart } from "../charts.js";
 import { badge, card, html } from "../dom.js";
-import { count, number } from "../format.js";
+import { count, followConventionOf, number } from "../format.js";
 import { columns } from "./columns.js";
 import { confusion } from "./confusion.js";
 import { cutOff } from "./cutoff.js";
 import { effect } from "./effect.js";
 import { wholeFile } from "./file.js";
+import { errorByStep, forecast, scopeOf } from "./forecast.js";
 import { standing } from "./standing.js";
 import { oneRow } from "./trial.js";
 import { verdict } from "./verdict.js";
 import { warnings } from "./warnings.js";
 
-/** `onPromoted` is to draw the version afresh. */
-export function report(model, onPromoted) {
-  const curve = effect(model);
-  const trial = oneRow(model, curve.followRow);
-  const file = wholeFile(model, curve.followFile);
-  const applyCutOff = (threshold) => [trial, file].forEach((each) => each.setCutOff(threshold));
+/** `onPromoted` is to draw the version afresh, and `onDiscarded` what is left without it. */
+export function report(model, onPromoted, onDiscarded = onPromoted) {
+  followConventionOf(model);
   return html(
     "article.report.stack",
     heading(model),
-    standing(model, onPromoted),
+    standing(model, onPromoted, onDiscarded),
     verdict(model),
     warnings(model.warnings.filter(({ code }) => code !== "not_promoted")),
-    model.metrics.thresholds && cutOff(model, applyCutOff),
-    trial.element,
-    html("div.pair", columns(model), curve.element),
-    file.element,
+    model.forecast ? forecastCards(model) : predictionCards(model),
     html("div.pair", quality(model), card("Loss curve", recipe(model), lossChart(model.curve))),
   );
 }
 
-function heading({ model, version, live, target, rows, note }) {
+function predictionCards(model) {
+  const curve = effect(model);
+  const trial = oneRow(model, curve.followRow);
+  const file = wholeFile(model, curve.followFile);
+  const applyCutOff = (threshold) => [trial, file].forEach((each) => each.setCutOff(threshold));
+  return [
+    model.metrics.thresholds && cutOff(model, applyCutOff),
+    trial.element,
+    html("div.pair", columns(model), curve.element),
+    file.element,
+  ];
+}
+
+function forecastCards(model) {
+  return [
+    forecast(model),
+    html("div.pair", columns(model), model.metrics.by_step && errorByStep(model)),
+    model.forecast.known.length > 0 && wholeFile(model, () => {}).element,
+  ];
+}
+
+function heading({ model, version, live, target, rows, note, forecast: about }) {
   return html(
     "header",
     html(
@@ -44,9 +60,9 @@ function heading({ model, version, live, target, rows, note }) {
     ),
     html(
       "p.muted",
-      "Predicts ",
+      about ? "Forecasts " : "Predicts ",
       html("strong", target ?? "y"),
-      `, from ${count(rows, "row")}. `,
+      about ? ` ${scopeOf(about)}. ` : `, from ${count(rows, "row")}. `,
       note,
     ),
   );

@@ -2,13 +2,16 @@
 
 import { call } from "../api.js";
 import { card, fill, folded, html, latestOnly } from "../dom.js";
-import { attempt, problemBox, unless } from "../problems.js";
+import { quoted } from "../format.js";
+import { Problem, attempt, problemBox, unless } from "../problems.js";
 import { coverageFor, reasons, upshot } from "./answer.js";
 import { curlBox } from "./curl.js";
 import { rowForm } from "./fields.js";
 import { warnings } from "./warnings.js";
 
-/** `onRow` gets each row that the model has answered. */
+const KINDS = { not_a_number: "a number", not_a_date: "a date", not_a_time: "a time of day" };
+
+/** `onRow` gets each row that the model has answered, and the answer. */
 export function oneRow(model, onRow) {
   const form = rowForm(model, update);
   const answer = html("div", { role: "status" });
@@ -29,16 +32,17 @@ export function oneRow(model, onRow) {
     };
     // A program should follow the live version, rather than stay with today's.
     curl.show("predict", { ...json, version: model.live ? undefined : model.version });
-    const ask = (explain) => call("POST", "predict", { json: { ...json, explain }, signal });
+    const ask = (explain) =>
+      call("POST", "predict", { json: { ...json, explain, monitor: false }, signal });
     try {
       const reply =
         (await ask(true).catch(unless("no_profile", "too_much_to_explain"))) ?? (await ask(false));
       fill(answer, upshot(reply));
-      fill(why, warnings(reply.warnings), reasons(reply));
-      onRow(json.X);
+      fill(why, warnings(reply.warnings), reasons(reply, json.X));
+      onRow(json.X, reply.predictions[0]);
     } catch (error) {
       if (!signal.aborted) [answer, why].forEach((each) => fill(each));
-      throw error;
+      throw aboutField(error, json.X);
     }
   }
 
@@ -59,4 +63,13 @@ export function oneRow(model, onRow) {
     folded("Ask the same from a program", curl.element),
   );
   return { element, setCutOff };
+}
+
+/** The service speaks of a table's rows and cells, and here there is a form. */
+function aboutField(error, cells) {
+  if (!(error instanceof Problem && error.column)) return error;
+  const { column, code } = error;
+  const needs = code === "invalid_exposure" ? "a number of 0 or more" : KINDS[code];
+  const detail = `${quoted(column)} needs ${needs}, and ${quoted(cells[column] ?? "")} is not one.`;
+  return needs ? new Problem({ detail }) : error;
 }

@@ -1,7 +1,7 @@
 // Whether the model is good, and the scores that say so.
 
 import { folded, html } from "../dom.js";
-import { amount, percent, quoted } from "../format.js";
+import { amount, cutOffAt, percent, quoted } from "../format.js";
 import { metricsOf, rowsOf, score } from "../metrics.js";
 
 const MOST_TILES = 4;
@@ -25,7 +25,13 @@ export function verdict(model) {
   );
 }
 
-function grade({ task, metrics, beats_baseline, warnings }) {
+function grade({ task, metrics, beats_baseline, warnings, forecast }) {
+  if (warnings.some(({ code }) => code === "target_is_id"))
+    return { title: "The column to predict is an id", tone: "bad" };
+  if (forecast)
+    return beats_baseline
+      ? { title: "Better than repeating the last season", tone: "good" }
+      : { title: "No better than repeating the last season", tone: "fair" };
   if (!beats_baseline) return { title: "No better than guessing", tone: "bad" };
   if (warnings.some(({ code }) => code === "target_leak"))
     return { title: "Perhaps too good to be true: see the warning below", tone: "fair" };
@@ -35,9 +41,10 @@ function grade({ task, metrics, beats_baseline, warnings }) {
   return GRADES.find((least) => metrics[key] >= least[key]) ?? WEAK;
 }
 
-function evidence({ classes, metrics, baseline, beats_baseline }) {
+function evidence({ classes, metrics, baseline, beats_baseline, forecast }) {
+  const guess = forecast ? "Repeating the last season" : "Always guessing the mean";
   if (!classes)
-    return `Its answers are off by ${amount(metrics.mae)} on average. Always guessing the mean would be off by ${amount(baseline.mae)}.`;
+    return `Its answers are off by ${amount(metrics.mae)} on average. ${guess} would be off by ${amount(baseline.mae)}.`;
   const right = `It is right for ${percent(metrics.accuracy)} of rows. Always guessing the commonest class would be right for ${percent(baseline.accuracy)}.`;
   const isShy = beats_baseline && metrics.thresholds && metrics.recall < 0.5;
   return isShy
@@ -58,10 +65,11 @@ function provenance({ metrics, other_metrics }) {
   const others = other_metrics
     .map(rowsOf)
     .map(({ brief, full }) => ` “On ${brief}” is for ${full}.`);
-  return [`Measured on ${rowsOf(metrics).full}.`, others];
+  const cut = metrics.threshold ? `, at a cut-off of ${cutOffAt(metrics.threshold)}` : "";
+  return [`Measured on ${rowsOf(metrics).full}${cut}.`, others];
 }
 
-function tile(metric, { metrics, other_metrics, baseline }) {
+function tile(metric, { metrics, other_metrics, baseline, forecast }) {
   const beside = (label, scores) => html("dd.beside", html("span", label), score(metric, scores));
   return html(
     "div",
@@ -72,7 +80,7 @@ function tile(metric, { metrics, other_metrics, baseline }) {
       other_metrics.length > 0 && html("small", `on ${rowsOf(metrics).brief}`),
     ),
     other_metrics.map((scores) => beside(`On ${rowsOf(scores).brief}`, scores)),
-    beside("Guessing", baseline),
+    beside(forecast ? "Last season" : "Guessing", baseline),
     html("dd.meaning", metric.meaning),
   );
 }

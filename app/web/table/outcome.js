@@ -2,6 +2,7 @@
 
 import { call } from "../api.js";
 import { byId, fill, html, latestOnly } from "../dom.js";
+import { followConventionOf } from "../format.js";
 import { Problem } from "../problems.js";
 import { report } from "../report/report.js";
 
@@ -9,7 +10,7 @@ const ITEM = "moonfit-outcome";
 
 const outcome = byId("outcome");
 const nextLook = latestOnly();
-let drawnAsLive = null;
+let liveWhenDrawn;
 
 export function showOutcome(trained) {
   const { model, version } = trained;
@@ -22,7 +23,7 @@ export function showOutcome(trained) {
 export function forgetOutcome() {
   nextLook();
   sessionStorage.removeItem(ITEM);
-  drawnAsLive = null;
+  liveWhenDrawn = undefined;
   fill(outcome);
 }
 
@@ -31,8 +32,9 @@ export async function refreshOutcome() {
   if (!model) return;
   try {
     const now = await call("GET", `models/${model}`, { query: { version }, signal: nextLook() });
+    followConventionOf(now);
     // Drawing again would empty the form and the file of someone who only looked away.
-    if (now.live !== drawnAsLive) draw(now);
+    if (now.live_version !== liveWhenDrawn) draw(now);
   } catch (error) {
     if (!(error instanceof Problem && [404, 409].includes(error.status))) throw error;
     forgetOutcome();
@@ -42,7 +44,7 @@ export async function refreshOutcome() {
 }
 
 function draw(version) {
-  drawnAsLive = version.live;
+  liveWhenDrawn = version.live_version;
   fill(outcome, report(version, refreshOutcome));
 }
 

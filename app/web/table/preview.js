@@ -2,7 +2,7 @@
 
 import { byId, fill, html, option } from "../dom.js";
 import { count, matches, number, quoted } from "../format.js";
-import { reworded } from "../wording.js";
+import { worded } from "../wording.js";
 import { chosenTypes } from "./settings.js";
 
 const MOST_COLUMNS = 200;
@@ -85,15 +85,18 @@ function typeChooser({ name, type }) {
 }
 
 function remark({ reason, distinct, empty }) {
-  if (reason) return reworded(reason);
+  if (reason) return worded(reason);
   return (
     distinct !== undefined && [count(distinct, "value"), empty > 0 && `, ${number(empty)} empty`]
   );
 }
 
-const cell = (column, value) => html(`td.${roleOf(column)}`, { title: value }, String(value ?? ""));
+function cell(column, value) {
+  const text = typeof value === "number" ? String(value).replace(".", shown.decimal ?? ".") : value;
+  return html(`td.${roleOf(column)}`, { title: text }, String(text ?? ""));
+}
 
-function layout({ header, header_row, decimal, skipped_rows }) {
+function layout({ header, header_row, skipped_rows }) {
   const skips = Object.entries(SKIPS).map(([reason, why]) => {
     const rows = skipped_rows.filter((each) => each.reason === reason).map(({ row }) => row);
     const listed = rows.slice(0, 5).join(", ") + (rows.length > 5 ? " and more" : "");
@@ -103,7 +106,6 @@ function layout({ header, header_row, decimal, skipped_rows }) {
     "The first rows, as they were understood.",
     !header && " No row was taken for a header.",
     header_row > 1 && ` The header is row ${header_row}.`,
-    decimal === "," && " The file's decimal commas are shown as points.",
     skips,
   ];
 }

@@ -4,7 +4,7 @@ import { byId, offer, option } from "../dom.js";
 
 const form = byId("setup");
 const fields = form.elements;
-const COLUMN_FIELDS = ["time", "group", "weight", "exposure", "gaps_column"];
+const COLUMN_FIELDS = ["time", "group", "weight", "exposure", "gaps_column", "known"];
 
 /** The types that the user gave to columns, `ignored` among them. */
 export const chosenTypes = new Map();
@@ -18,7 +18,9 @@ export function forgetColumns() {
   for (const name of ["target", "positive", ...COLUMN_FIELDS]) fields[name].value = "";
 }
 
-export function offerChoices({ columns, classes, sheet, sheets }) {
+export function offerChoices({ columns, classes, sheet, sheets, looks_like_series }) {
+  byId("forecast-fields").hidden = !looks_like_series && !fields.horizon.value;
+  fields.step.disabled = fields.known.disabled = !fields.horizon.value;
   for (const name of ["target", ...COLUMN_FIELDS]) offerValues(fields[name], columns);
   offerValues(fields.positive, classes?.length === 2 ? classes.map(String) : []);
   fields.positive.parentElement.hidden = classes?.length !== 2;
@@ -61,5 +63,10 @@ export function trainingOptions() {
 
 function valuesOf(isWanted) {
   const wanted = [...fields].filter((field) => field.name && isWanted(field));
-  return Object.fromEntries(wanted.map(({ name, value }) => [name, value]));
+  return Object.fromEntries(wanted.map((field) => [field.name, valueOf(field)]));
+}
+
+function valueOf({ name, value, multiple, selectedOptions }) {
+  if (["step", "known"].includes(name) && !fields.horizon.value) return null;
+  return multiple ? [...selectedOptions].map((each) => each.value) : value;
 }

@@ -6,6 +6,7 @@ import { dropZone, nameFrom, stemOf } from "../files.js";
 import { count, quoted } from "../format.js";
 import { importModel, isModelFile } from "../models/importing.js";
 import { Problem, attempt } from "../problems.js";
+import { scopeOf } from "../report/forecast.js";
 import { warnings } from "../report/warnings.js";
 import { forgetOutcome, refreshOutcome } from "./outcome.js";
 import { showPreview } from "./preview.js";
@@ -88,11 +89,15 @@ function show(found) {
   if (!found) return;
   byId("work").hidden = false;
   offerChoices(found);
-  const { problem, target, classes } = found;
-  fill(byId("setup-problem"), problem && explained(problem));
+  fill(byId("setup-problem"), found.problem && explained(found.problem));
   fill(byId("setup-warnings"), warnings(found.warnings));
+  fill(byId("plan"), found.target && plan(found));
+}
+
+function plan({ target, classes, forecast }) {
+  if (forecast) return `The model will forecast ${quoted(target)} ${scopeOf(forecast)}.`;
   const answers = classes ? `one of ${count(classes.length, "class", "classes")}` : "a number";
-  fill(byId("plan"), target && `The model will answer with ${answers} for ${quoted(target)}.`);
+  return `The model will answer with ${answers} for ${quoted(target)}.`;
 }
 
 /** A target with a pile at a marker such as -999 can be read in two ways, so offer both. */
@@ -135,6 +140,7 @@ async function loadSample() {
 
 function reconsider({ target: control }) {
   if (!control.closest("[data-reading]")) return;
+  if (!control.reportValidity()) return;
   const isLayout = control === fields.sheet || control === fields.header;
   if (control === fields.target || control === fields.task) fields.positive.value = "";
   attempt(byId("table-problem"), () => (isLayout ? readAfresh([fields.target.value]) : read()));

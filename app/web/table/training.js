@@ -9,6 +9,7 @@ import { forgetOutcome, showOutcome } from "./outcome.js";
 const ITEM = "moonfit-job";
 const POLL_MILLISECONDS = 120;
 const RETRY_MILLISECONDS = 700;
+const GRACE_MILLISECONDS = 3000;
 const STAGES = {
   uploading: "Uploading",
   queued: "Waiting for its turn",
@@ -27,7 +28,10 @@ export function train(file, options) {
   return attend(async (signal) => {
     showProgress({ status: "uploading", curve: [] });
     byId("live").scrollIntoView({ block: "center" });
-    const { id } = await call("POST", "train", { file, query, signal });
+    // A table that has arrived may start a job, which only its id can cancel. So wait a little.
+    const upload = new AbortController();
+    signal.addEventListener("abort", () => setTimeout(() => upload.abort(), GRACE_MILLISECONDS));
+    const { id } = await call("POST", "train", { file, query, signal: upload.signal });
     sessionStorage.setItem(ITEM, id);
   });
 }
@@ -69,7 +73,7 @@ async function follow(id, signal) {
 
 function finish({ model, result, error }) {
   // The job has ended for good, so its error carries no status that would offer another try.
-  if (!result) throw error ? new Problem({ detail: error.detail }) : cancelled();
+  if (!result) throw error ? new Problem({ ...error, status: undefined }) : cancelled();
   sessionStorage.removeItem(ITEM);
   fill(byId("job-ready"), `${model} is ready: see its report`);
   setState("ready");
@@ -97,7 +101,11 @@ function showProgress({ model, status, progress, curve }) {
   fill(byId("live-curve"), lossChart(curve));
 }
 
-byId("cancel").addEventListener("click", () => cancelling.abort());
+byId("cancel").addEventListener("click", () => {
+  byId("stage").textContent = "Cancelling";
+  cancelling.abort();
+});
+byId("work").addEventListener("input", () => bar.dataset.state === "failed" && forgetTraining());
 byId("dismiss").addEventListener("click", forgetTraining);
 addEventListener("hashchange", () => bar.dataset.state === "ready" && forgetTraining());
 if (sessionStorage.getItem(ITEM)) attend();

@@ -9,7 +9,7 @@ from tests.samples import ok, problem
 def operations(client):
     for path, methods in ok(client.get("/openapi.json"))["paths"].items():
         for method, operation in methods.items():
-            yield method, re.sub(r"{\w+}", "xor", path.replace("{version}", "1")), operation
+            yield method, re.sub(r"{\w+}", "example-xor", path.replace("{version}", "1")), operation
 
 
 def test_the_examples_run_in_the_order_shown(client):

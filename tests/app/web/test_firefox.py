@@ -76,8 +76,8 @@ def test_a_workbook_becomes_a_model_and_comes_back_scored(firefox, server, name,
     find(".report [type=file]").send_keys(book)
     find(".checks", "No drift")
     find(".report .primary", "as Excel").click()
-    saved = tmp_path / f"{name}-predictions.xlsx"
-    eventually(lambda: saved.exists() and saved.stat().st_size)
+    pattern = f"{name}-predictions-cut-off-*.xlsx"
+    (saved,) = eventually(lambda: [f for f in tmp_path.glob(pattern) if f.stat().st_size])
     names, *lines = openpyxl.load_workbook(saved).active.values
     assert [line[names.index("customer")] for line in lines] == [row[0] for row in rows]
 

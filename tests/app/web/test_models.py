@@ -44,9 +44,49 @@ def test_a_version_that_was_held_back_says_why_and_can_be_promoted(page, client,
     expect(standing).to_contain_text("It is worse than the live version")
     rival = standing.get_by_role("row", name="The one then live")
     expect(rival).to_contain_text(f"{held['comparison']['live']['auc']:.3f}")
+    expect(standing).to_contain_text("Version 1 answers now")
     press(standing, "Promote")
     expect(standing).to_contain_text("This version is live")
+    expect(version(page, 2)).not_to_contain_text("Held back")
     assert live_version(client, name) == 2
+
+    version(page, 3).get_by_role("link").click()
+    expect(standing).to_contain_text("Version 2 answers now")
+    press(standing, "Discard")
+    press(page.get_by_role("dialog"), "Delete")
+    expect(standing).to_contain_text("This version is live")
+    assert client.get(f"/models/{name}").json()["versions"] == [1, 2]
+
+
+def test_the_list_is_fresh_and_shows_damage_that_an_import_mends(page, start):
+    server = start()
+    page.set_viewport_size(PHONE)
+    page.goto(f"{server.url}/#models")
+    expect(page.get_by_text("No models yet")).to_be_visible()
+    train_rows(server.client, "credit", ROWS)
+    models = page.get_by_role("navigation").get_by_role("link", name="Models")
+    models.click()
+    expect(page.locator(".listing .badge:visible")).to_have_text(["live", "unused"])
+
+    backup = server.client.get("/models/credit/export").content
+    (server.store / "versions" / "credit" / "1.moonfit").write_bytes(b"damaged")
+    models.click()
+    expect(page.locator(".listing .badge").first).to_have_text("damaged")
+    drop(page, page.locator("body"), "credit-2026.moonfit", backup)
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("take over from the damaged version 1")
+    dialog.get_by_label("Import as").fill("credit-2026")
+    expect(dialog).to_contain_text("It will be a new model")
+    dialog.get_by_label("Import as").fill("credit")
+    press(dialog, "Import")
+    expect(page.locator("#models-news")).to_contain_text("version 2 of credit, and is live")
+    assert live_version(server.client, "credit") == 2
+
+
+def test_a_mistyped_address_says_what_is_not_there(page):
+    for address, told in ("Big Model", "There is no model"), ("churn/first", "no version 'first'"):
+        page.goto(f"/#models/{address}")
+        expect(page.get_by_role("alert")).to_contain_text(told)
 
 
 @pytest.mark.slow
@@ -66,8 +106,11 @@ def test_a_model_that_is_exported_and_deleted_comes_back_when_dropped(page, clie
     expect(page.get_by_role("alert")).to_have_text(f"There is no model '{name}'.See all models")
     page.goto("/#table")
     drop(page, page.locator("#source label"), saved.suggested_filename, saved.path().read_bytes())
+    press(page.get_by_role("dialog"), "Import")
     expect(version(page, 2)).to_contain_text("Live")
     drop(page, page.locator("body"), f"{name}-1 (1).moonfit", saved.path().read_bytes())
+    expect(page.get_by_role("dialog")).to_contain_text("Version 2 stays live")
+    press(page.get_by_role("dialog"), "Import")
     expect(version(page, 3)).to_contain_text("Promote")
     assert live_version(client, name) == 2
 
@@ -146,3 +189,5 @@ def test_every_view_fits_a_phone(page, client, name):
         page.goto(f"/#{view}")
         expect(page.locator(landmark)).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], view
+        for figure in page.locator(".odds .figure:visible").all():
+            assert figure.bounding_box()["height"] < 40  # one line

@@ -58,6 +58,7 @@ def test_a_cut_off_counts_the_cases_and_governs_the_answer(report, churn, tmp_pa
     assert caught / (caught + missed) == pytest.approx(cut["recall"])
     assert caught / (caught + wrongly) == pytest.approx(cut["precision"])
     expect(form.locator(".figure")).to_have_text("yes")
+    expect(form.locator(".odds")).to_contain_text("from a chance of 1%, the cut-off")
     assert json.loads(run_in_shell(copy_curl(report), tmp_path))["predictions"] == ["yes"]
 
 
@@ -68,9 +69,12 @@ def test_an_answer_has_its_reasons_and_a_column_its_effect(report):
     expect(form.locator(".figure")).to_have_text("yes")
     expect(form.locator(".figure")).to_be_in_viewport()
     reasons = card(report, "Reasons")
-    assert reasons.locator("dt").nth(1).inner_text() == "fee"
+    assert reasons.locator("dt").nth(1).inner_text() == "fee 90"
     shown = reasons.locator("dd").all_inner_texts()
-    *steps, end = (float(text.rstrip("%").replace("\N{MINUS SIGN}", "-")) for text in shown)
+    *steps, end = (
+        float(text.removesuffix(" points").rstrip("%").replace("\N{MINUS SIGN}", "-"))
+        for text in shown
+    )
     assert sum(steps) == pytest.approx(end, abs=0.3)
     assert f"{end}%" == form.locator(".odds dd").first.inner_text()
 
@@ -81,6 +85,10 @@ def test_an_answer_has_its_reasons_and_a_column_its_effect(report):
     form.get_by_label("fee").fill("72")
     effect.get_by_label("Column").select_option("plan")
     expect(effect.locator("dt")).to_have_text(["basic", "gold"])
+    form.get_by_label("fee").fill("7o")
+    expect(form.get_by_role("alert")).to_have_text("“fee” needs a number, and “7o” is not one.")
+    form.get_by_label("fee").fill("70")
+    expect(form.get_by_role("alert")).to_have_count(0)
 
 
 def test_a_workbook_comes_back_with_its_own_columns_and_is_checked(report, client, churn, tmp_path):
@@ -94,12 +102,18 @@ def test_a_workbook_comes_back_with_its_own_columns_and_is_checked(report, clien
     expect(scores.last).to_have_text(f"{metrics['precision']:.1%}")
 
     saved = download(report, "Download predictions as Excel")
-    assert saved.suggested_filename == "März-predictions.xlsx"
+    assert saved.suggested_filename == "März-predictions-cut-off-10.xlsx"
     with saved.path().open("rb") as file:
         names, *lines = openpyxl.load_workbook(file).active.values
     back = [dict(zip(names, line, strict=True)) for line in lines]
     assert [[row[name] for name in header] for row in back] == rows
     assert all((row["prediction"] == "yes") == (row["probability_yes"] >= 0.1) for row in back)
+    flagged = sum(row["prediction"] == "yes" for row in back)
+    expect(report.locator(".flagged")).to_contain_text(f"{flagged} of 100 rows are flagged")
+    effect = card(report, "A column's effect")
+    expect(effect).to_contain_text("For the row above")
+    effect.get_by_label("For").select_option("file")
+    expect(effect).to_contain_text("The average over 100 rows of März.xlsx")
 
 
 def test_a_semicolon_file_that_has_drifted_comes_back_as_one(report, tmp_path):
@@ -136,7 +150,7 @@ def test_a_typed_number_is_read_as_the_training_file_wrote_them(page, client, na
     page.goto(f"/#models/{name}")
     form = card(page, "Try a prediction")
     form.get_by_label("area").fill("1.500")
-    expect(form.locator(".figure")).to_have_text(f"{meant[0]:,.0f}")
+    expect(form.locator(".figure")).to_have_text(f"{meant[0]:,.0f}".replace(",", "."))
 
 
 @pytest.mark.slow
@@ -154,6 +168,7 @@ def test_free_text_gets_a_box_of_its_own(page, client, name):
     for mood, word in moods.items():
         form.locator("textarea").fill(f"It came\n{word}")
         expect(form.locator(".figure")).to_have_text(mood)
+        expect(form.locator("mark").last).to_have_text(word)
 
 
 @pytest.mark.slow
@@ -164,5 +179,8 @@ def test_among_many_classes_the_commonest_mistakes_are_listed(page, client, name
     page.goto(f"/#models/{name}")
     expect(card(page, "Commonest mistakes")).to_contain_text("Among 15 classes")
     effect = card(page, "A column's effect")
-    effect.get_by_label("Chance of").select_option("k7")
+    form = card(page, "Try a prediction")
+    form.get_by_label("size", exact=True).fill("145")
+    expect(effect.locator("figcaption")).to_have_text("Chance of “k14”")
+    effect.get_by_role("combobox", name="Chance of").select_option("k7")
     expect(effect.locator("figcaption")).to_have_text("Chance of “k7”")

@@ -19,6 +19,7 @@ from tests.app.web.steps import (
     write_table,
     write_workbook,
 )
+from tests.samples import endless
 from tests.server import PENGUINS, eventually
 
 
@@ -61,7 +62,7 @@ def test_a_workbooks_sheet_and_types_are_chosen_in_the_preview(page, client, tmp
     expect(page.locator("#grid tbody tr").first.locator("td")).to_have_text([left, *inputs])
 
     page.get_by_label("Type of age").select_option("Leave out")
-    expect(card(page, "Preview")).to_contain_text("You left it out.")
+    expect(card(page, "Preview")).to_contain_text("You chose “Leave out” for it.")
     page.get_by_label("Type of fee").select_option("Category")
     page.get_by_label("Column to predict").select_option("plan")
     page.get_by_label("Preset").select_option("fast")
@@ -221,3 +222,31 @@ def test_a_target_that_can_be_read_in_two_ways_offers_both(page, name, tmp_path,
     expect(page.locator("#plan")).to_contain_text("will answer with a number")
     train(page, name, "level")
     expect(page.locator(".report")).to_contain_text(f"from {rows} rows")
+
+
+@pytest.mark.slow
+def test_a_cancel_during_the_upload_leaves_no_model(page, client, name, tmp_path):
+    choose_table(page, write_table(tmp_path / "many.csv", customers()))
+    held = []
+    page.route("**/train?*", lambda route: held.append(route))
+    train(page, name, "left", "best")
+    expect(page.locator("#stage")).to_have_text("Uploading")
+    page.wait_for_timeout(50)
+    job = client.post("/train", json=endless(name)).json()  # it has started, unknown to the page
+    press(page, "Cancel")
+    held[0].fulfill(status=202, json=job)
+    expect(page.get_by_role("alert")).to_have_text("The training was cancelled.")
+    jobs = client.get("/jobs").json()["jobs"]
+    assert [job["status"] for job in jobs if job["model"] == name] == ["cancelled"]
+    assert client.get(f"/models/{name}").status_code == 404
+
+
+def test_a_numeric_id_as_the_target_is_called_one(page, name, tmp_path):
+    header, *rows = customers(60)
+    rows = [[4000 + 7 * at % 61, *row[1:]] for at, row in enumerate(rows)]
+    choose_table(page, write_table(tmp_path / "ids.csv", [header, *rows]))
+    page.get_by_label("Column to predict").select_option("customer")
+    expect(page.locator("#setup-warnings")).to_contain_text("'customer' is an id")
+    train(page, name, "customer", "fast")
+    expect(card(page, "How good it is")).to_contain_text("is an id")
+    expect(page.locator(".report")).not_to_contain_text("too few rows")
