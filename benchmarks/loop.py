@@ -129,7 +129,10 @@ def two_cores():
     for rows in (100_000, 500_000):
         X, y = table(rows)
         fit = partial(core.fit, numbers(X), core.Target(y, CLASSES), core.config_for("balanced"))
-        one, two = (seconds(partial(fit, threads=n), time.perf_counter, runs=2) for n in (1, 2))
+        one, two = (
+            seconds(partial(fit, budget=core.Budget(threads=n)), time.perf_counter, runs=2)
+            for n in (1, 2)
+        )
         yield f"{rows:,}", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"
 
 

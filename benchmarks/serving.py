@@ -22,7 +22,14 @@ import numpy as np
 
 from benchmarks import wrk
 from benchmarks.peers import mlserver, workload
-from benchmarks.peers.workload import Call, Table, binary_tensor, json_rows, json_tensor
+from benchmarks.peers.workload import (
+    Call,
+    Table,
+    binary_tensor,
+    json_rows,
+    json_tensor,
+    logged_records,
+)
 from benchmarks.service import megabytes, print_table
 from tests.server import MOONFIT, Server
 
@@ -96,6 +103,7 @@ def moonfits(launch, numbers, records, customers):
         contender("moonfit, default preset", "ensemble", json_rows, NUMBER_LOADS),
         contender("moonfit, one network, records", "records", json_rows, [ONE_RECORD]),
         contender("moonfit, default preset, real table", "customers", json_rows, REAL_LOADS),
+        contender("moonfit, real table, with `id`", "customers", logged_records, REAL_LOADS),
     ]
 
 

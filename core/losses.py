@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from core.config import Loss
-from core.network import sigmoid
+from core.network import ONE, sigmoid
 from core.notices import FitError
 from core.table import LARGEST, Array, Indices, unit_of
 
@@ -169,7 +169,7 @@ class Logistic(BaseObjective):
 
     def predict(self, z: Array) -> Array:
         y = sigmoid(z.T)
-        return np.concatenate([1 - y, y], axis=1)
+        return np.concatenate([ONE - y, y], axis=1)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from core.table import LARGEST, Array, Column, Indices, Mask, Table
 CHUNK_SIGNALS = 2**18  # rows are predicted in chunks that stay in the processor's cache
 BUFFER = 128  # NumPy first copies what it broadcasts along fewer rows than its buffer holds
 LARGEST_SUM = 1e30
+LOWEST_Z, HIGHEST_Z = (np.array(sign * LARGEST_SUM, np.float32) for sign in (-1, 1))
 TEXT_COST, CHARACTER_COST = 200_000, 10_000  # tokenising, in multiply-adds of equal time
 
 
@@ -103,7 +104,7 @@ def _predict(model: Model, table: Table) -> Prediction:
     if model.history:
         predictions = np.ascontiguousarray(_forecast(model, model.history, table, ())[:, 0])
     else:
-        z = np.fmin(np.fmax(sums(model, table), -LARGEST_SUM), LARGEST_SUM)  # never NaN
+        z = np.fmin(np.fmax(sums(model, table), LOWEST_Z), HIGHEST_Z)  # never NaN
         predictions = to_predictions(model, z, cells)
     outside = np.ascontiguousarray((cells < model.low) | (cells > model.high))
     if model.objective.classes:
@@ -188,9 +189,8 @@ def _chunk_sums(model: Model, cells: Array, texts: Sequence[str]) -> Array:
         cells = model.history.inputs(cells, model.history.index(cells))
     numbers = standardise(e, cells)
     inside = within_range(e, numbers)
-    z: Array = np.add.reduce(
-        outputs(model.network, model.activation, encode(e, cells, texts, inside))
-    )
+    each = outputs(model.network, model.activation, encode(e, cells, texts, inside))
+    z: Array = np.add.reduce(each) if len(each) > 1 else each[0]
     if model.trend is not None and np.count_nonzero(past := numbers - inside):
         # The network is flat past the range it saw. A straight line goes on for one range more.
         width = e.high - e.low

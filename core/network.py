@@ -16,7 +16,7 @@ from core.table import Array, Indices
 
 EMBEDDING_WIDTH = 6
 # NumPy takes longer to convert a Python number than to clip a row.
-ZERO, ONE, INFINITY = (np.array(each, np.float32) for each in (0, 1, np.inf))
+ZERO, HALF, ONE, INFINITY = (np.array(each, np.float32) for each in (0, 0.5, 1, np.inf))
 
 
 class Network(NamedTuple):
@@ -78,7 +78,7 @@ def initialise(layout: Layout, init: Init, members: int, rng: Generator) -> Arra
 
 def sigmoid(z: Array) -> Array:
     """Return 1 / (1 + exp(-z)), in a form that cannot overflow."""
-    y: Array = 0.5 + 0.5 * np.tanh(0.5 * z)
+    y: Array = HALF + HALF * np.tanh(HALF * z)
     return y
 
 
@@ -86,7 +86,8 @@ def activate(activation: Activation, z: Array) -> Array:
     """Return a = f(z), where possible in the memory of z."""
     match activation:
         case "relu":
-            return z.clip(ZERO, INFINITY, out=z)
+            # Of the two, `maximum` starts sooner and `clip` runs faster.
+            return np.maximum(z, ZERO, out=z) if z.size < 1000 else z.clip(ZERO, INFINITY, out=z)
         case "tanh":
             return np.tanh(z, out=z)
         case "sigmoid":

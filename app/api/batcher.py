@@ -100,7 +100,9 @@ class MicroBatcher:
         ]
         for route, _ in self._routes:
             if any(each.call is not harmless for each in route.dependant.dependencies):
-                raise TypeError(f"{route.path} has a `Depends`, which the express lane would skip.")
+                raise TypeError(
+                    f"{route.path} has a `Depends`, which the micro-batcher would skip."
+                )
         self.longest = min(IN_MEMORY_BYTES, service.settings.max_predict_bytes)  # of bodies
         self._access, self._dispatcher = access, service.dispatcher
         self._has_cors = bool(service.settings.cors_origins)

@@ -40,6 +40,8 @@ def read_for_prediction(
 
     texts: list[str] = []
     columns = []
+    if isinstance(cells, list):  # one transposition is quicker than a pass for each column
+        sheet = replace(sheet, cells=tuple(map(Listed, zip(*cells, strict=True))))
     for feature, at in zip(schema.used, positions, strict=True):
         column = RawColumn(feature.name, sheet.column(at), sheet, warnings, texts)
         column.bad_cells, column.is_request = bad_cells, True

@@ -85,7 +85,7 @@ class Listed(Cells):
                 return None
         elif not kinds <= {float, int, type(None)}:
             return None
-        return Numeric(np.array(cells, np.float64)).numbers()
+        return Numeric(np.fromiter(cells, np.float64, len(cells))).numbers()
 
     def reads(self, spelled: str) -> Mask:
         return np.array([text(cell).lower() == spelled.lower() for cell in self.cells])

@@ -6,7 +6,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier
-from skl2onnx import to_onnx
+from onnx import TensorProto, helper, numpy_helper
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
@@ -30,9 +30,25 @@ def save(folder, numbers, records, customers):
 
     joblib.dump(network, folder / "network.joblib")
     joblib.dump(pipeline, folder / "pipeline.joblib")
-    graph = to_onnx(network, X[:1], options={"zipmap": False})
-    (folder / "network.onnx").write_bytes(graph.SerializeToString())
+    (folder / "network.onnx").write_bytes(_as_onnx(network).SerializeToString())
     _save_catboost(folder, customers)
+
+
+def _as_onnx(network):
+    """The least graph that gives the network's two probabilities."""
+    *hidden, (W, b) = zip(network.coefs_, network.intercepts_, strict=True)
+    layers = [*hidden, (np.hstack([0 * W, W]), np.hstack([0 * b, b]))]
+    nodes, constants, signal = [], [], "X"
+    for k, (W, b) in enumerate(layers):
+        constants += [numpy_helper.from_array(W, f"W{k}"), numpy_helper.from_array(b, f"b{k}")]
+        nodes.append(helper.make_node("Gemm", [signal, f"W{k}", f"b{k}"], [f"z{k}"]))
+        operator, signal = ("Relu", f"a{k}") if k < len(hidden) else ("Softmax", "probabilities")
+        nodes.append(helper.make_node(operator, [f"z{k}"], [signal]))
+    ends = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("X", signal)
+    )
+    graph = helper.make_graph(nodes, "network", *ends, constants)
+    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
 
 
 def _save_catboost(folder, table):

@@ -80,6 +80,12 @@ def json_rows(model, rows):
     return Call("/predict", body, JSON, lambda reply: reply.json()["probabilities"])
 
 
+def logged_records(model, rows):
+    records = [row | {"customer": f"C{at}"} for at, row in enumerate(rows)]
+    body = orjson.dumps({"model": model, "X": records, "id": "customer"})
+    return json_rows(model, rows)._replace(body=body)
+
+
 def json_tensor(model, rows):
     tensor = _tensor(rows) | {"data": np.ravel(rows).tolist()}
     body = orjson.dumps({"inputs": [tensor], "outputs": [{"name": "predict_proba"}]})

@@ -67,7 +67,7 @@ def standardise(encoding: Encoding, cells: Array) -> Array:
     x -= encoding.centre
     x /= encoding.spread
     z = x.astype(np.float32, order="C")
-    z[np.isnan(z)] = 0
+    np.putmask(z, np.isnan(z), ZERO)
     return z
 
 

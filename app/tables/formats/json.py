@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
@@ -61,7 +62,8 @@ def read_json(
     if is_matrix and (sheet := _from_numbers(rows, names, height, width, source)):
         return sheet
     if 0 < len(source) <= MIB and source.count(b"[") + source.count(b"{") < height + _FEW_NESTED:
-        return _from_rows(orjson.loads(rows.mini), names, limits)  # too small to need watching
+        loaded = orjson.loads(rows.mini)  # too small to need watching
+        return (names is None and _from_like_records(loaded)) or _from_rows(loaded, names, limits)
     return _from_rows(_load(_minified(rows), limits), names, limits)
 
 
@@ -185,6 +187,17 @@ def _from_arrays(arrays: Iterable[Any], names: tuple[str, ...] | None, limits: L
         check_size(number, width, limits)
         rows.append(row)
     return Sheet(names, len(rows), len(rows[0]), rows)
+
+
+def _from_like_records(records: list[Any]) -> Sheet | None:
+    """Read records that all have the same keys, in no loop of Python's own."""
+    if set(map(type, records)) != {dict} or len(set(map(len, records))) > 1 or len(records[0]) < 2:
+        return None
+    names = tuple(records[0])
+    try:
+        return Sheet(names, len(records), len(names), list(map(itemgetter(*names), records)))
+    except KeyError:
+        return None
 
 
 def _from_records(records: Iterable[Any], first: tuple[str, ...], limits: Limits) -> Sheet:
