@@ -92,6 +92,17 @@ def texts(rows):
     return pa.table({"text": said, "y": (words == 9).any(axis=1)})
 
 
+def sales(rows):
+    """Daily series of 500 days."""
+    day, shop = np.divmod(np.arange(rows), rows // 500)
+    counts = np.random.default_rng(0).poisson((5 + shop % 9) * (2 + np.sin(day / 7 * 2 * np.pi)))
+    return pa.table({"day": (19_700 + day).astype("datetime64[D]"), "shop": shop, "y": counts})
+
+
+def orders(rows):
+    return numbers(rows).append_column("order", [[f"A{row}" for row in range(rows)]])
+
+
 def many_classes(classes):
     table = numbers(20_000)
     ranks = table["n0"].to_numpy().argsort().argsort() * classes // len(table)
@@ -131,6 +142,32 @@ def asking(route, make=mixed, accept="*/*"):
     def case(server, size, _):
         prepare_model(server, make)
         return poster(server, route, make, size, accept=accept)
+
+    return case
+
+
+def forecasting(feature):
+    def case(server, size, _):
+        train = poster(server, "/train?name=m&target=y&horizon=28", sales, size)
+        if feature == "train":
+            return train
+        train()
+        return lambda: server.client.post("/predict?model=m&coverage=0.8").raise_for_status()
+
+    return case
+
+
+def monitoring(feature):
+    def case(server, size, _):
+        prepare_model(server, orders)
+        steps = {
+            "log": poster(server, "/predict?model=m&id=order", orders, size),
+            "outcomes": poster(server, "/models/m/outcomes?id=order", orders, size),
+            "report": lambda: server.client.get("/models/m/monitor").raise_for_status(),
+        }
+        for step in steps.values():
+            step()
+        return steps[feature]
 
     return case
 
@@ -258,6 +295,13 @@ def cases():
     for feature, route in QUESTIONS.items():
         yield f"{feature}, CSV", ROWS // 50 if feature == "explain" else ROWS, asking(route)
     yield "predict, quantiles", ROWS, asking("/predict?model=m&coverage=0.9&quantiles=0.5", amounts)
+    yield "explain, words", ROWS // 50, asking("/predict?model=m&explain=true", texts)
+    yield "evaluate, segments", ROWS, asking("/models/m/evaluate?by=n0")
+    yield "train, monotone", ROWS, asking('/train?target=y&monotone={"n0":1}')
+    for feature in ("train", "predict"):
+        yield f"forecast, {feature}", 20 * ROWS, forecasting(feature)
+    for feature in ("log", "outcomes", "report"):
+        yield f"monitoring, {feature}", ROWS, monitoring(feature)
     yield "predict, CSV reply", ROWS, asking("/predict?model=m&keep=*", accept="text/csv")
     yield "predict, Excel reply", ROWS, asking("/predict?model=m&keep=*", accept=WORKBOOK)
     yield "train, client", ROWS, by_client(lambda c, t: c.train(t, target="y"), pa.Table.to_pandas)
