@@ -67,7 +67,7 @@ def intervals(name, split):
     for _, cells in split.X_test.items():
         is_few = cells.dtype == "category" or cells.nunique() < 8
         segments = covered.groupby(
-            (cells if is_few else pd.qcut(cells, 5, duplicates="drop")).array
+            (cells if is_few else pd.qcut(cells, 5, duplicates="drop")).astype(str).to_numpy()
         )
         shares += segments.mean()[segments.size() >= LARGE_SEGMENT].tolist()
     spread = f"{min(shares):.0%} to {max(shares):.0%}"
