@@ -1,3 +1,3 @@
 """The service: all state and I/O around `core`."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

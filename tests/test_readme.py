@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from app.settings import Settings
 from tests.samples import quick, train
 from tests.server import MOONFIT, environment
@@ -18,11 +20,12 @@ def blocks(document, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / document).read_text(), re.DOTALL)
 
 
-def run(command, server):
+def run(command, server, folder=ROOT):
     address = server.url.removeprefix("http://")
     command = [word.replace("localhost:8000", address) for word in command]
     env = environment(url=server.url)
-    return subprocess.check_output(command, cwd=ROOT, env=env, text=True, timeout=120)
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    return subprocess.check_output(command, cwd=folder, env=env, text=True, timeout=120)
 
 
 def test_the_readmes_curl_lines_train_and_predict_what_it_shows(server):
@@ -45,6 +48,17 @@ def test_the_readmes_commands_train_and_predict(server):
     assert "\nrow,prediction\n" in run(["bash", "-ec", script], server)
 
 
+def test_the_tutorial_runs_and_shows_what_it_says(server, tmp_path):
+    script = "".join(blocks("docs/tutorial.md", "sh"))
+    output = run(["bash", "-ec", script], server, tmp_path)
+    assert '"predictions":["bad"]' in output
+    assert "1,000 matched, 0 did not" in output
+    model = server.client.get("/models/credit").json()
+    assert (model["version"], model["threshold"], model["monotone"]) == (2, 0.3, {"Income": -1})
+    assert model["metrics"]["auc"] == pytest.approx(0.85, abs=0.02)
+    assert model["metrics"]["recall"] == pytest.approx(0.75, abs=0.05)
+
+
 def test_the_triton_example_runs(server):
     train(server.client, quick("xor", promote=True))
     (script,) = blocks("docs/protocols.md", "python")
@@ -62,6 +76,6 @@ def test_every_link_between_documents_leads_somewhere():
             target = document.parent / file if file else document
             assert target.exists(), f"{document.name}: {file}"
             if anchor:
-                assert re.search(rf"(?im)^#+ {anchor.replace('-', '.')}$", target.read_text()), (
+                assert re.search(rf"(?im)^#+ {anchor.replace('-', ',?.')}$", target.read_text()), (
                     anchor
                 )

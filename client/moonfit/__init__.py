@@ -5,7 +5,7 @@ from moonfit.errors import Error, ServiceWarning
 from moonfit.jobs import Job
 from moonfit.replies import Drift, Evaluation, Monitoring, Reply, Report
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Client",
     "Drift",

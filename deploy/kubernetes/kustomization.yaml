@@ -6,4 +6,4 @@ resources:
 images:
   - name: moonfit
     newName: registry.example.com/moonfit # yours, built with EXTRA=cluster
-    newTag: 0.2.0
+    newTag: 0.3.0
