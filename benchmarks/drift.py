@@ -38,10 +38,8 @@ def moonfit(split):
         table = learners.as_table(dataset.schema, frame)
         answers = prediction_table(core.predict(model, table).scores, model.profile.positive)
         of_columns, of_answers = drift(model.profile, table, answers)
-        names, flags = (
-            [*dataset.schema.names, "answers"],
-            [*of_columns.drifted, *of_answers.drifted],
-        )
+        names = [*dataset.schema.names, "answers"]
+        flags = [*of_columns.drifted, *of_answers.drifted]
         return {name for name, flag in zip(names, flags, strict=True) if flag}
 
     return flagged

@@ -194,10 +194,8 @@ def measure(forecaster, frame, source):
         future = future[future.series.isin(scales.index[scales > 0])]
         started = time.process_time()
         quantiles, reported = forecaster(past, future, source)
-        seconds, errors = (
-            time.process_time() - started,
-            future.value.to_numpy()[:, None] - quantiles,
-        )
+        seconds = time.process_time() - started
+        errors = future.value.to_numpy()[:, None] - quantiles
         losses = 2 * np.maximum(DECILES * errors, (DECILES - 1) * errors).mean(axis=1)
         loss = (future.assign(loss=losses).groupby("series").loss.mean() / scales).mean()
         covered = np.mean((errors[:, 0] >= 0) & (errors[:, -1] <= 0))

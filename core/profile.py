@@ -83,10 +83,8 @@ def count_cells(table: Table, like: Histograms) -> Histograms:
         else:
             cells.sort()
             ends = cells.searchsorted(edges, "right")
-            counts[j, :EDGES], counts[j, OVERFLOW_BIN] = (
-                np.diff(ends, prepend=0),
-                len(cells) - ends[-1],
-            )
+            counts[j, :EDGES] = np.diff(ends, prepend=0)
+            counts[j, OVERFLOW_BIN] = len(cells) - ends[-1]
             typical[j] = cells[len(cells) // 2]
     return replace(like, counts=counts, typical=typical)
 

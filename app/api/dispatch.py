@@ -42,12 +42,10 @@ class RequestSpec:
     def __init__(
         self, model: str, version: int | None, handler_type: HandlerType, *arguments: Any
     ) -> None:
-        self.model, self.version, self.handler_type, self.arguments = (
-            model,
-            version,
-            handler_type,
-            arguments,
-        )
+        self.model = model
+        self.version = version
+        self.handler_type = handler_type
+        self.arguments = arguments
         self._handlers = WeakKeyDictionary[Loaded, Handler[Any]]()
 
     def handler(self, loaded: Loaded) -> Handler[Any]:

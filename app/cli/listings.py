@@ -7,7 +7,8 @@ from typing import Any
 from moonfit import Report
 from moonfit.text import number, table
 
-HEADLINES = {"classification": "accuracy", "regression": "r2"}
+# The first that a version has stands for it. Two classes have a recall; their accuracy says little.
+HEADLINES = {"mase": "mase", "r2": "r2", "recall": "auc", "accuracy": "accuracy"}
 IN_BRIEF = ["version", "target", "rows", "score", "measured on", "trained"]
 
 Reply = Mapping[str, Any]
@@ -77,7 +78,7 @@ def of_series(reply: Reply) -> list[str]:
 
 
 def _in_brief(version: Reply) -> list[object]:
-    headline = HEADLINES[version["task"]]
+    headline = next(shown for sign, shown in HEADLINES.items() if sign in version["metrics"])
     return [
         version["version"] if version["live"] else f"{version['version']} (not live)",
         version["target"] or "y",

@@ -75,10 +75,8 @@ class Evaluate(Handler[Labelled]):
         sheet, target, warnings = tables.read_known_labels(
             schema, sheet, payload.labels(), options.target, options.bad_cells
         )
-        rows, positive = (
-            read_rows(self.trained, sheet, options.bad_cells),
-            self.trained.description.positive_index,
-        )
+        rows = read_rows(self.trained, sheet, options.bad_cells)
+        positive = self.trained.description.positive_index
         target = replace(target, positive=positive, threshold=self.threshold)
         return Labelled(sheet, rows.table, rows.warnings + warnings, target)
 

@@ -47,10 +47,8 @@ def check_forecast_rows(trained: Trained, sheet: tables.Sheet, table: Table) -> 
         )
         raise BadInput("unknown_series", detail, row=row, column=names[0])
     if (is_outside := (ahead < 1) | (ahead > history.horizon)).any():
-        row, feature = (
-            int(sheet.row_numbers()[is_outside.argmax()]),
-            trained.schema.used[history.time],
-        )
+        row = int(sheet.row_numbers()[is_outside.argmax()])
+        feature = trained.schema.used[history.time]
         first, last = _spelled(feature, history.times(1, history.horizon)[[0, -1]])
         detail = (
             f"Row {row} has a time outside the horizon, which runs from {first} to {last}. "

@@ -97,10 +97,8 @@ def train(
     file = modelfile.encode(trained)
     if test is None:
         return TrainingResult(file, report.evidence, description, {}, [])
-    rows, plain = (
-        _test_rows(test, schema, sent_columns),
-        plain_fields(trained, dataset.target.threshold),
-    )
+    rows = _test_rows(test, schema, sent_columns)
+    plain = plain_fields(trained, dataset.target.threshold)
     with _blaming_test_rows():
         check_forecast_rows(trained, rows.sheet, rows.table)
     predictions = predict_in_chunks(model, outputs_in(plain), rows.table)

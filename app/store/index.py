@@ -157,10 +157,8 @@ class Index(BaseModel):
     def switch(self, version: int, why: str) -> None:
         if self.find(version) != self.live:
             self.live, self.rolled_back, entry = version, False, self.versions[version]
-            self.threshold, entry.pending_threshold = (
-                entry.pending_threshold or self.threshold,
-                None,
-            )
+            self.threshold = entry.pending_threshold or self.threshold
+            entry.pending_threshold = None
             self.history = [*self.history, Switch(version=version, why=why)][-HISTORY:]
 
     def drop(self, version: int | None, keep_model: bool = False) -> None:

@@ -123,10 +123,8 @@ def _drift_needed(
     shares = [0.5 - COVERAGE / 2, 0.5, 0.5 + COVERAGE / 2]
     low, middle, high = residuals.at(predictions, shares).T
     spread = usual.spread(1).at(predictions, shares[-1:])[:, 0]
-    miss, reach = (
-        (misses - middle) / spread,
-        (np.where(misses > middle, high, low) - middle) / spread,
-    )
+    miss = (misses - middle) / spread
+    reach = (np.where(misses > middle, high, low) - middle) / spread
     return np.asarray(np.sqrt(np.nan_to_num(miss**2 - reach**2).clip(0, 1e12)))
 
 

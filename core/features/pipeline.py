@@ -54,10 +54,8 @@ class Features(NamedTuple):
         return replace(self.encoding, lookups=self.target_encoding.lookups).sources
 
     def dense(self, rows: Indices | slice) -> Array:
-        encoded, looked_up = (
-            encode(self.encoding, self.cells[rows]),
-            self.target_encoding.inputs[:, rows],
-        )
+        encoded = encode(self.encoding, self.cells[rows])
+        looked_up = self.target_encoding.inputs[:, rows]
         return np.vstack([encoded, looked_up]) if len(looked_up) else encoded
 
 

@@ -99,11 +99,9 @@ class Setup(NamedTuple):
 
 
 def training_data(features: Features) -> TrainingData:
-    cells, embeddings, width = (
-        features.cells,
-        features.target_encoding.embeddings,
-        len(features.sources),
-    )
+    cells = features.cells
+    embeddings = features.target_encoding.embeddings
+    width = len(features.sources)
     means = features.dense(features.rows[: min(20_000, 2**18 // width + 64)]).mean(
         axis=1, keepdims=True
     )
@@ -123,10 +121,8 @@ def training_data(features: Features) -> TrainingData:
 
 def _id_dropout(features: Features, means: Array, unknown_slots: Indices) -> IdDropout:
     """Half of the masks blank all id columns, and half blank one each."""
-    lookups, embeddings = (
-        features.target_encoding.lookups,
-        [each.column for each in features.target_encoding.embeddings],
-    )
+    lookups = features.target_encoding.lookups
+    embeddings = [each.column for each in features.target_encoding.embeddings]
     ids = sorted({*(each.column for each in lookups if not each.tokeniser), *embeddings})
     dropped = np.zeros((2 * len(ids), features.cells.shape[1]), bool)
     dropped[range(len(ids)), ids] = dropped[len(ids) :, ids] = True

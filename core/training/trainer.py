@@ -81,10 +81,8 @@ def train_model(
     layout = Layout(widths, config.learn_scales, sum(embeddings), shortcut)
     config = replace(config, loss=objective.loss)
     config = within_budget(config, layout, len(counted), max_parameters, max_work)
-    setup, folds = (
-        Setup(data, layout, config),
-        cross_validation_folds(features.rows, features.fold_of_row, config),
-    )
+    setup = Setup(data, layout, config)
+    folds = cross_validation_folds(features.rows, features.fold_of_row, config)
     parameters, curve, time_limited = train_ensemble(
         setup, folds, rng, deadline, threads, on_progress
     )

@@ -66,10 +66,8 @@ def sentences(rng, rows, words, length=8, space=" "):
 def reviews(rows, seed=0, praise="great", blame="awful", words=None, space=" "):
     """One word in each text gives its class."""
     rng = np.random.default_rng(seed)
-    words, y = (
-        words or [a + b + c for a in "bdfgklmn" for b in "aeiou" for c in "prstx"],
-        np.arange(rows) % 2,
-    )
+    words = words or [a + b + c for a in "bdfgklmn" for b in "aeiou" for c in "prstx"]
+    y = np.arange(rows) % 2
     starts, ends = (sentences(rng, rows, words, 4, space) for _ in "ab")
     texts = [
         space.join(parts) for parts in zip(starts, np.where(y, praise, blame), ends, strict=True)

@@ -72,10 +72,8 @@ def test_the_shape_is_found_and_only_what_will_be_known_is_used(demand):
 def test_the_backtest_holds_on_the_days_that_come(client, demand):
     report, future = demand
     reply = ok(send(client, "/predict", future, model="demand", coverage=0.8))
-    errors, (low, high) = (
-        np.abs(reply["predictions"] - future.sales),
-        np.transpose(reply["intervals"]),
-    )
+    errors = np.abs(reply["predictions"] - future.sales)
+    (low, high) = np.transpose(reply["intervals"])
     assert errors.mean() < 0.08 * future.sales.mean() < report["baseline"]["mae"]
     assert 0.6 < report["metrics"]["mae"] / errors.mean() < 1.5
     assert 0.65 < np.mean((low <= future.sales) & (future.sales <= high)) < 0.95

@@ -200,11 +200,9 @@ def test_with_a_time_and_ids_all_three_splits_are_told_and_a_group_stays_whole(c
 
 def test_an_amount_or_a_small_category_is_no_id(client):
     rng = np.random.default_rng(0)
-    age, price, state = (
-        rng.integers(18, 80, 1500),
-        50 * rng.integers(1, 99, 1500),
-        rng.integers(0, 12, 1500),
-    )
+    age = rng.integers(18, 80, 1500)
+    price = 50 * rng.integers(1, 99, 1500)
+    state = rng.integers(0, 12, 1500)
     y = (age - 40) ** 2 / 200 + np.sin(price / 900) + state % 3 + rng.normal(0, 0.1, 1500)
     model = fit(client, records(age=age, price=price, state=[f"s{k}" for k in state], y=y))
     assert list(by_split(model)) == ["random"]

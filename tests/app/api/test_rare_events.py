@@ -92,10 +92,8 @@ def test_a_model_of_format_1_takes_its_rarer_class_for_positive(client, name):
 
 def test_many_classes_each_have_a_precision_and_a_recall_and_none_is_positive(client, name):
     reply = train_penguins(client, name, preset="fast")
-    counts, per_class = (
-        np.array(reply["metrics"]["confusion_matrix"]),
-        reply["metrics"]["per_class"],
-    )
+    counts = np.array(reply["metrics"]["confusion_matrix"])
+    per_class = reply["metrics"]["per_class"]
     assert [each["class"] for each in per_class] == reply["classes"]
     assert [each["recall"] for each in per_class] == pytest.approx(
         counts.diagonal() / counts.sum(1)

@@ -22,10 +22,8 @@ def orders(count, seed):
     rng = np.random.default_rng(seed)
     weight, noise = rng.normal(70, 15, count).round(1), rng.normal(size=count).round(3)
     plan = rng.choice(list(PLANS), count, p=[0.6, 0.3, 0.1])
-    day, minute = (
-        np.datetime64("2024-01-01") + rng.integers(0, 365, count).astype("m8[D]"),
-        rng.integers(0, 1440, count),
-    )
+    day = np.datetime64("2024-01-01") + rng.integers(0, 365, count).astype("m8[D]")
+    minute = rng.integers(0, 1440, count)
     urgent = rng.random(count) < 0.5
     fillers = rng.choice(
         ["please", "send", "the", "parcel", "to", "our", "back", "door", "near", "gate"], (count, 6)
