@@ -15,7 +15,7 @@ from core.config import Config, for_forecasting
 from core.evaluation.compare import Evidence, HeldOutRows
 from core.evaluation.holdout import HeldOut
 from core.evaluation.metrics import Metrics, mase
-from core.evaluation.report import Report, report
+from core.evaluation.report import NO_BETTER, Report, report
 from core.features.dates import DAY_OF_MONTH, DAY_OF_YEAR, TREND
 from core.features.history import History
 from core.features.lags import Timeline, Windows, lag_features, seasonal_naive
@@ -38,6 +38,9 @@ BACKTEST_EFFORT = 0.3
 FOLD_STEPS = 8  # neighbouring targets share their luck, so they share a fold
 CHUNK_CELLS = 2**22
 SPREADS = np.geomspace(0.8, 3, 20)
+NO_BETTER_THAN_NAIVE = Notice(
+    NO_BETTER.code, "In the backtest, the forecast is no better than repeating the last season."
+)
 STORED_FEATURES = 45  # about so many for each series and step
 
 
@@ -307,7 +310,7 @@ def _with_forecast_metrics(plain: Report, tested: Backtest, spec: SeriesSpec) ->
         by_step += [
             {"step": step, **errors(tested.means, rows), "baseline": errors(tested.naive, rows)}
         ]
-    warnings = plain.warnings
+    warnings = [NO_BETTER_THAN_NAIVE if each is NO_BETTER else each for each in plain.warnings]
     if ahead.max() < spec.horizon:
         message = f"The history is so short that only {ahead.max()} steps ahead could be tested."
         warnings = [*warnings, Notice("short_history", message)]

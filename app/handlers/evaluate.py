@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 import core
 from app import tables
 from app.errors import BadInput
+from app.handlers.forecast import check_one_row_a_step
 from app.handlers.options import EvaluateOptions
 from app.handlers.outputs import Predictions, plain_fields, scores_in
 from app.handlers.payload import Payload
@@ -76,7 +77,10 @@ class Evaluate(Handler[Labelled]):
             schema, sheet, payload.labels(), options.target, options.bad_cells
         )
         rows = read_rows(self.trained, sheet, options.bad_cells)
-        positive = self.trained.description.positive_index
+        about, history = self.trained.description, self.trained.model.history
+        if history and about.forecast and about.forecast.summed:
+            check_one_row_a_step(history, sheet, rows.table)
+        positive = about.positive_index
         target = replace(target, positive=positive, threshold=self.threshold)
         return Labelled(sheet, rows.table, rows.warnings + warnings, target)
 

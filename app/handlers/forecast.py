@@ -52,9 +52,22 @@ def check_forecast_rows(trained: Trained, sheet: tables.Sheet, table: Table) -> 
         first, last = _spelled(feature, history.times(1, history.horizon)[[0, -1]])
         detail = (
             f"Row {row} has a time outside the horizon, which runs from {first} to {last}. "
-            "For later ones, train again with newer rows or a longer `horizon`."
+            "Send times within it, or train again with newer rows or a longer `horizon`."
         )
         raise BadInput("outside_horizon", detail, row=row, column=feature.name)
+
+
+def check_one_row_a_step(history: History, sheet: tables.Sheet, table: Table) -> None:
+    """Refuse to score single orders against the forecast of their sum."""
+    series, ahead = history.index(table.values)
+    _, first = np.unique(series * history.horizon + ahead, return_index=True)
+    if len(first) < sheet.height:
+        row = int(np.delete(sheet.row_numbers(), first)[0])
+        detail = (
+            f"Row {row} has the series and the step of an earlier row, and the model forecasts "
+            "their sum. Send one row for each series and step, with the summed target."
+        )
+        raise BadInput("repeated_times", detail, row=row)
 
 
 def whole_horizon(trained: Trained, history: History, limits: Limits) -> tuple[tables.Sheet, Table]:

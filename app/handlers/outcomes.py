@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from app import tables
@@ -18,7 +19,8 @@ from core import Notice
 from core.table import Array, Indices
 
 FEW_ROWS = 100
-_WHOLE = re.compile(r"\d+\.0")
+# pandas writes whole numbers with `.0` once one is missing, and days with their midnight.
+_PADDED = re.compile(r"(\d+)\.0|(\d{4}-\d\d-\d\d)[T ]00:00:00(?:\.0+)?")
 
 
 class OutcomesReply(BaseModel):
@@ -51,6 +53,11 @@ def read_outcomes(
     )
     if isinstance(ids := read_ids(labelled, options.id), list):
         ids = hash_texts(ids)
+    if repeated := int(np.sum(np.diff(np.sort(ids)) == 0)):
+        message = (
+            f"{repeated:,} rows repeat the id of an earlier one. Only an id's last row counts."
+        )
+        warnings.append(Notice("repeated_ids", message, options.id, repeated))
     return ids, target.values.astype(float), [*sheet.warnings, *warnings]
 
 
@@ -60,5 +67,4 @@ def _as_id(cell: Cell, name: str) -> str:
     if isinstance(cell, list | dict):
         raise BadInput("nested_cell", f"`id` column {quote(name)} holds a list or an object.")
     spelled = text(cell)
-    # pandas writes a column of whole numbers so, once one of them is missing.
-    return spelled[:-2] if _WHOLE.fullmatch(spelled) else spelled
+    return (padded[1] or padded[2]) if (padded := _PADDED.fullmatch(spelled)) else spelled

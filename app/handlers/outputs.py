@@ -49,9 +49,7 @@ class Predicted:
 class Output:
     """Something that a reply gives for each row, whatever other rows come with it."""
 
-    columns: Sequence[
-        str
-    ]  # its names in CSV, one for each value that a row gets; none for JSON alone
+    columns: Sequence[str]  # its names in CSV, one for each value of a row; none if JSON alone
     of: Callable[[Predicted], Values]
     value_bytes: int = NUMBER_BYTES
     passes: int = 0  # through the network, for each row, beyond the prediction itself
@@ -183,7 +181,7 @@ def column_names(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: field.columns if isinstance(field, Output) else column_names(field)
         for key, field in fields.items()
-        if isinstance(field, Output | Mapping)
+        if isinstance(field, Mapping) or (isinstance(field, Output) and field.columns)
     }
 
 

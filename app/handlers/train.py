@@ -277,7 +277,6 @@ def _describe(
     classes = schema.classes
     positive = classes[dataset.target.positive] if classes and len(classes) == 2 else None
     looked_up = sorted({lookup.column for lookup in model.encoding.lookups})
-    is_id = any(each.code == "target_is_id" for each in dataset.warnings)  # which says why
     facts = {
         "metrics": with_labels(result.metrics, classes, positive),
         "other_metrics": [with_labels(each, classes, positive) for each in result.other_metrics],
@@ -298,12 +297,20 @@ def _describe(
         "note": options.note,
         "created": now(),
         "seconds": round(seconds, 3),
-        "warnings": dataset.warnings
-        + [each for each in result.warnings if not (is_id and each is NO_BETTER)],
+        "warnings": _warnings(dataset, result),
     }
     return Description.model_validate(
         {each.name: getattr(result, each.name) for each in fields(result)} | facts
     )
+
+
+def _warnings(dataset: tables.Dataset, report: core.Report) -> list[core.Notice]:
+    """A target that looks like an id explains a failure better, and a success refutes it."""
+    warnings = dataset.warnings + report.warnings
+    if all(each.code != "target_is_id" for each in warnings):
+        return warnings
+    needless = "target_is_id" if report.beats_baseline else NO_BETTER.code
+    return [each for each in warnings if each.code != needless]
 
 
 def open_model_file(payload: Payload) -> modelfile.Trained:

@@ -106,8 +106,8 @@ def _identifying_columns(trained: Trained) -> Iterator[str]:
     if model.cold_start:
         yield schema.names[model.cold_start.column]
     for feature in schema.used:
-        # Before format 3 only the mean is known.
-        if feature.categories and (feature.usual_rows or rows / len(feature.categories)) < FEW_ROWS:
+        mean = rows / (len(feature.categories) or 1)  # before format 3, all that is known
+        if (feature.categories or feature.usual_rows) and (feature.usual_rows or mean) < FEW_ROWS:
             yield feature.name
     for lookup in model.encoding.lookups:
         if schema.used[lookup.column].kind == "number" and rows / len(lookup.keys) < FEW_ROWS:

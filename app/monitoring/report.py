@@ -68,7 +68,8 @@ class Reference(NamedTuple):
     @classmethod
     def of(cls, trained: Trained) -> Reference:
         model, names = trained.model, trained.schema.names
-        important = frozenset(names[at] for at in trained.important_features)
+        # A forecaster's rows are a few steps of a season, and never look like its whole history.
+        important = frozenset(names[at] for at in trained.important_features if not model.history)
         promise = _promise(trained.description)
         return cls(model.columns, model.profile, important, model.objective.classes, promise)
 
@@ -97,6 +98,8 @@ class Judge(NamedTuple):
         return list(drifted), list(filter(drifted.get, drifted)), of_predictions
 
     def has_decayed(self, rows: Logged) -> bool:
+        if self.about.classes and not np.ptp(rows.actual):
+            return False  # one class's outcomes often come first, and are no sample of the rows
         unit, (losses,) = row_losses(self.target(rows), rows.scores)
         versions, counts = np.unique(rows.version, return_counts=True)
         references = list(map(self.reference, versions.tolist()))

@@ -28,10 +28,12 @@ from core.evaluation.compare import (
 # As shares of the live version's gain over the baseline, beyond what chance explains:
 MAX_LOSS = 0.1
 MAX_DISAGREEMENT = 0.07
-SAMPLING = 10  # over the number of rows: what models of two small samples differ by
+# Over the number of rows: what models of two small samples differ by.
+SAMPLING, SAMPLING_PER_CLASS = 10, 1.5
 MAX_FORECAST_DISAGREEMENT = 0.8  # times the live version's error in its backtest
 MAX_FLAGGED_CHANGE = 0.4  # of the larger of the two shares
 MAX_LOST_SERIES = 0.05
+MAX_JUMP = 5  # of new steps from their forecast, as a factor on its size and on its usual error
 NAMED_COLUMNS = 3
 
 
@@ -101,13 +103,18 @@ def _forecast_gate(live: Trained, new: Trained, evidence: Evidence | None) -> Ga
             {"rows": found.rows, "live": found.old, "new": found.new}
         )
     usual = max(live.description.metrics.get("mase") or 0, 0.1)
+    objection = None
     if found.disagreement > MAX_FORECAST_DISAGREEMENT * usual:
         objection = (
             f"From the same last step, its forecast is far from the live version's: they differ by "
             f"{found.disagreement / usual:.1f} times that one's usual error. Its past has changed."
         )
-        return GateResult(comparison=comparison, held_back=objection)
-    return GateResult(comparison=comparison)
+    elif found.old and min(found.jump, (found.old["mase"] or 0) / usual) > MAX_JUMP:
+        objection = (
+            f"Its new steps are over {MAX_JUMP} times larger or smaller than the live version "
+            "forecast. Check their unit, and that they are complete."
+        )
+    return GateResult(comparison=comparison, held_back=objection)
 
 
 def _other_positive(live: Trained, new: Trained) -> str | None:
@@ -161,7 +168,8 @@ def _other_predictions(
 ) -> str | None:
     back = partial(compatibility.recode_table, new.schema, live.schema)
     measured, by_chance = disagreement(live.model, new.model, evidence, recode, back)
-    by_chance += SAMPLING / live.description.rows
+    classes = len(live.description.classes or ())
+    by_chance += max(SAMPLING, SAMPLING_PER_CLASS * classes) / live.description.rows
     if measured <= (most := MAX_DISAGREEMENT + by_chance + _ageing(live.description)):
         return None
     return (

@@ -28,7 +28,7 @@ class Feature:
     reason: str = ""  # why it is ignored
     example: int | float | str | None = None
     categories: tuple[str, ...] = ()
-    usual_rows: int = 0  # how many rows the median category had
+    usual_rows: int = 0  # how many rows the median category had; 1 for a key that is read as text
     zero_padded: bool = False  # whether categories have leading zeros, which a cell may have lost
     unit: str = ""
     abbreviated: bool = False  # whether even `5 m` and `5B` are millions and billions

@@ -45,7 +45,7 @@ class Cells(Protocol):
         return None
 
     def hashed(self, hash_spans: Callable[[bytes, Indices], Indices]) -> Indices | None:
-        """The hash of each cell's text, if that needs no Python object and none is like 1.0."""
+        """The hash of each cell's text, if that needs no Python object and none ends in padding."""
         return None
 
     def reads(self, spelled: str) -> Mask:

@@ -55,6 +55,10 @@ class Report(_Summarised):
                 f"({forecast['step']}) after {forecast['last']}; "
                 f"absent steps are {forecast['absent']}"
             )
+        if (threshold := self.get("threshold")) is not None:
+            yield f"Predicts {self['positive']!r} from a probability of {threshold:g}"
+        for column, sign in (self.get("monotone") or {}).items():
+            yield f"Never {'falls' if sign > 0 else 'rises'} with {column}"
         if self.get("note"):
             yield f"Note: {self['note']}"
         yield from ("", *self._metrics(), "", *self._features())

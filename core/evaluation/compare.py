@@ -65,6 +65,7 @@ class ForecastComparison(NamedTuple):
     disagreement: float  # the mean absolute difference, scaled as MASE is
     old: Metrics | None = None  # on the steps that have come in since, if any
     new: Metrics | None = None
+    jump: float = 1  # how many times larger or smaller the new steps are than the old forecast
 
 
 def gather_evidence(
@@ -215,7 +216,9 @@ def compare_forecasts(
         | measure(each, actual)
         for each in (before, after)
     )
-    return found._replace(old=old_scores, new=new_scores)
+    totals = np.abs(actual.values).sum(), np.abs(before).sum()
+    jump = float(max(totals) / max(min(totals), 1e-30))
+    return found._replace(old=old_scores, new=new_scores, jump=jump)
 
 
 def _is_known(model: Model, table: Table) -> Mask:

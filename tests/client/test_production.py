@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import moonfit
 from tests.server import MOONFIT, environment
 
 
@@ -37,9 +38,33 @@ def test_outcomes_that_contradict_the_model_end_in_a_status_of_its_own(service, 
     service.train(past, past.x + rng.normal(0, 0.3, 600) > 0.5, name=name, preset="fast")
     assert service.set_threshold(name, 0.2).threshold == 0.2
     today["order"] = range(7000, 7600)
+    with pytest.warns(moonfit.ServiceWarning, match="Predict with `id` first"):
+        assert service.outcomes(name, today[["order"]], today.x > 0.5, id="order").matched == 0
     service.predict(name, today, id="order")
     assert service.outcomes(name, today[["order"]], today.x > 0.5, id="order").matched == 600
     assert "healthy" in command(server, "monitor", name)
     service.outcomes(name, today[["order"]], today.x < 0, id="order")
     assert service.monitor(name, by="week").verdict == "decayed"
     assert "decayed" in command(server, "monitor", name, status=5)
+
+
+def test_days_as_ids_match_in_any_spelling_and_one_class_gives_no_verdict(service, name):
+    x = np.random.default_rng(0).normal(size=300)
+    rows = pd.DataFrame({"x": x, "day": pd.date_range("2025-01-01", periods=300)})
+    service.train(rows[["x"]], x > 1, name=name, preset="fast")
+    service.predict(name, rows.astype({"day": str}), id="day")
+    assert service.outcomes(name, rows[["day"]], [True] * 300, id="day").matched == 300
+    assert service.monitor(name).verdict == "healthy"
+    with pytest.warns(moonfit.ServiceWarning, match="2 rows repeat"):
+        service.outcomes(name, rows[["day"]].iloc[[0, 0, 0]], [True] * 3, id="day")
+
+
+def test_a_frame_with_text_is_explained_by_column(service, name):
+    texts = pd.DataFrame(
+        {"note": [f"the box {k} came in a {w} state" for k in range(50) for w in ("good", "bad")]}
+    )
+    service.train(texts, [True, False] * 50, name=name, preset="fast")
+    assert list(service.predict(name, texts[:2], explain=True))[-2:] == [
+        "base",
+        "contribution_note",
+    ]

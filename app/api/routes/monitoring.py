@@ -17,9 +17,15 @@ from app.handlers.outputs import check_threshold
 from app.monitoring.report import MonitorReply, Period
 from app.store.index import Threshold
 from app.store.registry import Version
+from core import Notice
 
 router = APIRouter(prefix="/models", tags=["Monitoring"])
 
+NONE_MATCHED = Notice(
+    "none_matched",
+    "No id has a logged prediction. Predict with `id` first, and spell the ids alike: they are "
+    "compared as text, so 10,001 is not 10001.",
+)
 OUTCOMES = {"One order": {"id": "order", "X": [{"order": "A17", "y": 1}]}}
 
 
@@ -33,6 +39,7 @@ async def outcomes(name: ModelName, request: Request, service: Services) -> Outc
         work = service.request_workers.run(read_outcomes, payload, schema, limits)
         ids, actual, warnings = await body.while_connected(request, work)
     matched = await service.monitor.add_outcomes(loaded, ids, actual)
+    warnings += [NONE_MATCHED] * (not matched)
     return OutcomesReply(
         model=name, matched=matched, unmatched=len(ids) - matched, warnings=warnings
     )

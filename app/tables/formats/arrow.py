@@ -68,7 +68,7 @@ class ArrowCells(Cells):
             if pa.types.is_dictionary(chunk.type):  # spelled out, it might fill any memory
                 return of(chunk.dictionary)[np.from_dlpack(chunk.indices)]
             texts = pc.utf8_trim_whitespace(chunk.cast(pa.large_string()))
-            if pc.any(pc.ends_with(texts, ".0")).as_py():
+            if pc.any(pc.match_substring_regex(texts, r"(\.0+|:00)$")).as_py():
                 raise pa.ArrowInvalid
             _, offsets, data = texts.buffers()
             return hash_spans(data.to_pybytes(), np.frombuffer(offsets, np.int64, len(texts) + 1))

@@ -32,7 +32,7 @@ def infer_from_key(column: RawColumn) -> Feature | None:
     counts = Counter(chain.from_iterable(parts))
     shared = {part for part, n in counts.items() if 2 + len(parts) / 100 < n < 0.9 * len(parts)}
     is_text = 2 * sum(not shared.isdisjoint(own) for own in parts) > len(parts)
-    return Feature(column.name, "text") if is_text else None
+    return Feature(column.name, "text", usual_rows=1) if is_text else None
 
 
 def read(column: RawColumn, feature: Feature) -> Array:

@@ -75,8 +75,10 @@ def infer(
 
 def reuse(column: RawColumn, live: Feature) -> Feature | None:
     """The live feature with this table's categories or stray words, unless it cannot read it."""
-    if live.kind in ("category", "text"):
-        return kinds.READERS[live.kind].infer(column, forced=True)
+    if live.kind == "category":
+        return kinds.categories.infer(column, forced=True)
+    if live.kind == "text":
+        return Feature(column.name, "text", usual_rows=live.usual_rows)
     shapes = tuple(sorted(set(map(shape, live.words))))
     feature = replace(live, name=column.name, words=shapes, exposure=False, optional=False)
     trial = replace(column, warnings=[], bad_cells="gap")

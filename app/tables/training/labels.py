@@ -138,7 +138,9 @@ def _warn_of_id(column: RawColumn, values: Array) -> None:
         return
     is_likely = np.ptp(values) < 2 * len(values) or _ID_NAME.search(name_words(column.name))
     if is_likely and len(np.unique(values)) == len(values):
-        message = "is an id: each row has a whole number of its own. Choose another `target`"
+        message = (
+            "looks like an id: each row has a whole number of its own. Choose another `target`"
+        )
         column.warn("target_is_id", message)
 
 

@@ -239,6 +239,26 @@ def test_options_that_make_no_forecast_are_refused(client, name, options, code):
     assert problem(fit(client, name, sales(60), **options), 422)["code"] == code
 
 
+@pytest.mark.parametrize(("factor", "goes_live"), [(2, True), (100, False), (0, False)])
+def test_new_steps_in_another_unit_wait_for_a_person(client, name, factor, goes_live):
+    table = sales(207, stores=1)
+    is_new = table.date >= "2024-07-19"
+    ok(fit(client, name, table[~is_new], horizon=7))
+    table.loc[is_new, "sales"] *= factor
+    assert ok(fit(client, name, table))["live"] is goes_live
+
+
+def test_the_whole_horizon_is_no_drift_and_single_orders_are_not_scored(client, name):
+    table = sales(210, stores=2)
+    past, future = table[table.date < "2024-07-15"], table[table.date >= "2024-07-15"]
+    ok(fit(client, name, past, horizon=2, step="week", series=["store", "item"], known="promo"))
+    for _ in range(20):
+        forecast(client, name)
+    assert ok(client.get(f"/models/{name}/monitor"))["verdict"] == "healthy"
+    refusal = problem(send(client, f"/models/{name}/evaluate", future), 422)
+    assert (refusal["code"], refusal["row"]) == ("repeated_times", 3)
+
+
 def test_a_forecaster_moves_to_another_name_whole(client, demand, name):
     ok(client.post(f"/models/{name}/import", content=client.get("/models/demand/export").content))
     assert forecast(client, name, coverage=0.9).equals(forecast(client, "demand", coverage=0.9))

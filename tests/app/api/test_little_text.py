@@ -76,6 +76,7 @@ def test_many_classes_are_learnt_from_few_examples(client, name, examples, least
     answers = predict(client, name, [{"note": text} for text in texts])["predictions"]
     assert (real := np.mean(np.array(answers) == labels)) > least
     assert report["metrics"]["accuracy"] < real + 0.06
+    assert fit(client, name, texts, labels)["live"]  # more examples change many answers
 
 
 def test_a_text_with_no_known_word_gets_a_warning(client, name):

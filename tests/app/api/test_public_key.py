@@ -39,6 +39,16 @@ def test_a_model_that_can_single_someone_out_is_refused(client):
     assert by_v2.status_code == 403
 
 
+def test_so_is_one_that_reads_a_key_as_text(client):
+    rows = [
+        {"email": f"u{row}@{('work', 'home')[row % 2]}.org", "x": row % 7} for row in range(300)
+    ]
+    for _ in range(2):
+        train(client, {"name": "keyed", "X": rows, "y": [0, 1] * 150, "preset": "fast"})
+        reply = client.post("/predict", json={"model": "keyed", "X": rows[0]}, headers=PUBLIC)
+        assert problem(reply, 403)["column"] == "email"
+
+
 @pytest.mark.parametrize("rows", [1, 20_000])
 def test_no_warning_comes_from_the_training_table(client, rows):
     request = {"model": "general", "X": [ROW] * rows}

@@ -92,7 +92,7 @@ def test_promote_describe_and_delete(moonfit, client, model):
 
 def test_evaluate_and_columns(moonfit, model):
     accuracy = json.loads(moonfit("evaluate", model, PENGUINS, "--json"))["metrics"]["accuracy"]
-    assert re.search(rf"\naccuracy +{accuracy:.3f}\n", moonfit("evaluate", model, PENGUINS))
+    assert re.search(rf"\naccuracy +{accuracy:.3f} ", moonfit("evaluate", model, PENGUINS))
     assert re.search(r"(?s)^344 rows.*\nisland +category +3 +0 ", moonfit("columns", PENGUINS))
     assert "\nTraining would be refused: " in moonfit("columns", PENGUINS, "--target", "absent")
 

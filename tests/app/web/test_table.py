@@ -246,7 +246,7 @@ def test_a_numeric_id_as_the_target_is_called_one(page, name, tmp_path):
     rows = [[4000 + 7 * at % 61, *row[1:]] for at, row in enumerate(rows)]
     choose_table(page, write_table(tmp_path / "ids.csv", [header, *rows]))
     page.get_by_label("Column to predict").select_option("customer")
-    expect(page.locator("#setup-warnings")).to_contain_text("'customer' is an id")
+    expect(page.locator("#setup-warnings")).to_contain_text("'customer' looks like an id")
     train(page, name, "customer", "fast")
     expect(card(page, "How good it is")).to_contain_text("is an id")
     expect(page.locator(".report")).not_to_contain_text("too few rows")
