@@ -13,13 +13,13 @@ from core.evaluation.holdout import evaluate_new_ids, out_of_fold, with_entity, 
 from core.evaluation.report import Report, report
 from core.features.pipeline import helpful_texts
 from core.features.text import Corpus
-from core.folds import MIN_ROWS_TO_HOLD_OUT, find_duplicates
+from core.folds import MIN_ROWS_TO_HOLD_OUT, find_duplicates, stratified_sample
 from core.model import Model, predict
 from core.profile import fit_profile, fit_row_filter
 from core.table import Table, Target
 from core.training.ensemble import OnProgress
 from core.training.quantile_model import with_quantile_model
-from core.training.trainer import UNLIMITED, Budget, Trainer, affordable_rows, plan_for
+from core.training.trainer import UNLIMITED, Budget, Trainer, affordable_rows, plan_for, weighted
 
 EVALUATION_EFFORT = 0.25  # of the backtest and the cold-start model, if the final training's is 1
 
@@ -55,9 +55,9 @@ def fit(
     """
     table = replace(table, texts=Corpus(table.texts, len(table.values)))
     rows = affordable_rows(table, target, config, budget.deadline)
-    if is_sampled := len(rows) < len(table.values):
-        table, target = table.take(rows), target.take(rows)
-    helpful = helpful_texts(table, target, config, selection.candidates, seed)
+    if is_sampled := rows < len(table.values):
+        table, target = stratified_sample(table, target, rows)
+    helpful = helpful_texts(*weighted(table, target)[:2], config, selection.candidates, seed)
     helpful_names = [table.columns[j].name for j in sorted(helpful)]
     dropped = [j for j in selection.candidates if j not in helpful or j in selection.withheld]
     if len(dropped) == len(table.columns):  # a model needs one
@@ -105,4 +105,5 @@ def fit(
     other_splits = [each for each in (new_ids, tested.later if tested else None) if each]
     evidence = gather_evidence(table, target, validation, replayed, since)
     result = result._replace(time_limited=trainer.time_limited or is_sampled)
-    return model, report(result, target, validation, other_splits, evidence, helpful_names)
+    reported = report(result, target, validation, other_splits, evidence, helpful_names)
+    return model, replace(reported, sampled_rows=len(table.values) if is_sampled else None)

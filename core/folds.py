@@ -1,5 +1,6 @@
 """Cross-validation folds: stratified, with groups and duplicate rows kept together."""
 
+from dataclasses import replace
 from math import ceil
 from typing import NamedTuple
 
@@ -10,9 +11,8 @@ from core.table import MAX_ONE_HOT_CATEGORIES, Indices, Key, Mask, Table, Target
 
 MIN_ROWS_TO_HOLD_OUT = 20
 
-MAX_EXPECTED_DUPLICATES = (
-    0.1  # a row that independent columns would give this often is no duplicate
-)
+# A row that independent columns would give this often is no duplicate.
+MAX_EXPECTED_DUPLICATES = 0.1
 MAX_DISAGREEMENT = 0.25  # of the labels of alike rows, as a share of that of any two rows
 FEW_DUPLICATES = 4
 
@@ -115,3 +115,14 @@ def _disagree(target: Target, first: Indices, last: Indices) -> bool:
     _, counts = np.unique(target.values, return_counts=True)
     by_chance = 1 - np.sum((counts / counts.sum()) ** 2)
     return bool(np.mean(target.values[first] != target.values[last]) > MAX_DISAGREEMENT * by_chance)
+
+
+def stratified_sample(table: Table, target: Target, size: int) -> tuple[Table, Target]:
+    """Sample about so many rows. Rare classes keep more of theirs, and weights make up for that."""
+    classes = target.values.astype(np.intp) if target.classes else np.zeros(len(table.values), int)
+    counts = np.maximum(np.bincount(classes), 1)
+    chances = np.maximum(size / len(classes), size / (4 * len(counts)) / counts).clip(max=1)[
+        classes
+    ]
+    kept = np.random.default_rng(0).random(len(classes)) < chances
+    return table.take(kept), replace(target, weights=target.shares() / chances).take(kept)

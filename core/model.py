@@ -207,7 +207,7 @@ def with_predictions(table: Table, predictions: Array) -> Table:
 
 @np.errstate(over="ignore")
 def quantiles(model: Model, table: Table, predictions: Array, shares: Sequence[float]) -> Array:
-    """Return the predicted quantiles at these levels, as (rows, levels)."""
+    """Return the predicted quantiles at these shares, as (rows, shares)."""
     if model.history:
         return _forecast(model, model.history, table, shares)[:, 1:]
 

@@ -14,10 +14,8 @@ from core.table import UNSEEN, Array, Column, Indices, Mask, Table, Target, join
 
 EDGES = 20
 MAX_BINS, MAX_COUNTS = 1024, 2**17  # for a column, and for all
-OVERFLOW_BIN, MISSING_BIN = (
-    -2,
-    -1,
-)  # the last two bins: past the last edge or an unseen category, and missing
+OVERFLOW_BIN = -2  # past the last edge, or an unseen category
+MISSING_BIN = -1
 
 SAMPLED_ROWS, SAMPLED_CELLS = 20_000, 2**23
 PREDICTED_ROWS = 2048
@@ -187,9 +185,8 @@ def fit_profile(
 
 
 def mean_of(predictions: Array) -> Array:
-    return np.asarray(
-        (predictions.astype(float) / len(predictions)).sum(axis=0)
-    )  # a sum might overflow
+    """Divide first, as a sum might overflow."""
+    return np.asarray((predictions.astype(float) / len(predictions)).sum(axis=0))
 
 
 def prediction_table(predictions: Array, positive: int) -> Table:

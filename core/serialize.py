@@ -63,7 +63,7 @@ PARTS: Mapping[type, Part] = {
         one_hot_value="flag_value",
     ),
     Lookup: _part("Lookup", "column keys entries tokeniser holiday share"),
-    Tokeniser: _part("Tokeniser", "characters folds ngrams"),
+    Tokeniser: _part("Tokeniser", "characters normalises ngrams"),
     Network: _part("Network", "weights biases shortcut"),
     losses.SquaredError: _part("SquaredError", "centre spread floor"),
     losses.Poisson: _part("Poisson", "mean spread"),
@@ -235,7 +235,7 @@ def _from_format_2(old: Arrays) -> Arrays:
     for name in old:
         if name.endswith(".characters") and old[name]:
             tokeniser = name.replace(".characters", ".tokeniser")
-            new |= _flatten(tokeniser, Tokeniser(old[name].item(), folds=False))
+            new |= _flatten(tokeniser, Tokeniser(old[name].item(), normalises=False))
     if "model.newcomers" in old:  # the id's missing indicator was always 1, so it becomes a bias
         own = "model.newcomers.model."
         first = len(old[own + "encoding.centre"]) + len(old[own + "encoding.ramp_number"])

@@ -91,7 +91,7 @@ class Target:
     class_weights: Array | None = None  # one a class; they weigh the loss, and no metric
     times: Key | None = None  # each row's time, for the backtest
     ids: Key | None = None  # the entity that each row belongs to
-    duplicates: Indices | None = None  # rows with one number are duplicates, and share a fold
+    duplicates: Indices | None = None  # equal values mark duplicate rows, which share a fold
     ignored: Table | None = None  # columns that the model may not read, but that may be the id
 
     def take(self, rows: Indices | Mask | slice) -> Target:

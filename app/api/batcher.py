@@ -29,7 +29,7 @@ from app.errors import Problem
 from app.handlers.payload import Payload
 from app.handlers.replies import Reply
 
-FELL_BACK = "moonfit.handed_over"  # in the scope of a request that the batcher gave up on
+FELL_BACK = "moonfit.fell_back"  # in the scope of a request that the batcher gave up on
 DECIDING_HEADERS = {name.lower().encode() for name in ("Accept", *BodyHeaders.HEADERS)}
 BATCH_BYTES = 2**14  # of bodies; past this, another forward pass wastes nothing
 MAX_IN_A_BATCH = 64

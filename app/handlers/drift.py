@@ -96,8 +96,6 @@ class Drift(ReportHandler):
 
     def _flagged(self, predictions: Predictions) -> int:
         chances, positive = np.vstack(list(predictions.parts(self.scores))), self.profile.positive
-        if self.threshold is None:
-            return int(np.sum(chances.argmax(axis=1) == positive))
         return int(np.sum(core.decide(chances, positive, self.threshold) == positive))
 
 

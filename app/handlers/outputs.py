@@ -146,10 +146,10 @@ def fields_for(
     positive = trained.description.positive_index
     fields = _classes(classes, positive, threshold) if classes else _numbers()
     if options.coverage:
-        fields["intervals"] = _from_errors(["low", "high"], core.intervals, options.coverage)
+        fields["intervals"] = _from_residuals(["low", "high"], core.intervals, options.coverage)
     if options.quantiles:
         names = [f"quantile_{share}" for share in options.quantiles]
-        fields["quantiles"] = _from_errors(names, core.quantiles, options.quantiles)
+        fields["quantiles"] = _from_residuals(names, core.quantiles, options.quantiles)
     if options.explain:
         fields["explanations"] = _explanations(trained, as_json)
     if classes and len(classes) == 2 and (options.explain or threshold is not None):
@@ -247,7 +247,7 @@ def _words(predicted: Predicted) -> list[dict[str, Any]]:
     return rows
 
 
-def _from_errors(names: list[str], bounds: Callable[..., Any], asked: Any) -> Output:
+def _from_residuals(names: list[str], bounds: Callable[..., Any], asked: Any) -> Output:
     def of(predicted: Predicted) -> Any:
         values = np.asarray(predicted.prediction.values, float)
         return bounds(predicted.model, predicted.table, values, asked)

@@ -1,7 +1,7 @@
 """From a table or an uploaded file to a model file, and from that to ONNX."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from app.handlers.predict import Rows, warnings_of
 from app.handlers.replies import json_in_parts
 from app.limits import Limits
 from app.store import modelfile
-from app.store.description import Curve, Description, now, with_labels
+from app.store.description import Description, now, with_labels
 from app.store.modelfile import Loaded, Trained
 from app.tables.cells.spelling import fold
 from app.tables.training.monotone import read_monotone
@@ -33,11 +33,10 @@ from app.tables.training.selection import as_selected, text_selection
 from core.evaluation.compare import Evidence
 from core.evaluation.holdout import baseline_predictions
 from core.evaluation.report import NO_BETTER
+from core.training.ensemble import OnProgress
 
 FORECAST_OPTIONS = {"series", "known", "step", "absent"}
 NOT_FOR_FORECASTS = ("weight", "class_weight", "exposure", "group", "monotone")
-
-OnProgress = Callable[[float, Curve], None]
 
 
 class TrainingResult(NamedTuple):
@@ -262,7 +261,7 @@ def _check_test_size(height: int, schema: tables.Schema, limits: Limits) -> None
 def _describe(
     dataset: tables.Dataset,
     model: core.Model,
-    result: core.Report,
+    report: core.Report,
     options: TrainOptions,
     config: core.Config,
     seconds: float,
@@ -270,7 +269,7 @@ def _describe(
     schema = dataset.schema
     forecast = dataset.shape.forecast if dataset.shape else None
     names = [*schema.names, *(forecast.static if forecast else ())]
-    importance, features = dict(zip(names, result.importance, strict=True)), schema.features()
+    importance, features = dict(zip(names, report.importance, strict=True)), schema.features()
     for feature in features:
         if feature["name"] in importance:
             feature["importance"] = importance[feature["name"]]
@@ -278,13 +277,13 @@ def _describe(
     positive = classes[dataset.target.positive] if classes and len(classes) == 2 else None
     looked_up = sorted({lookup.column for lookup in model.encoding.lookups})
     facts = {
-        "metrics": with_labels(result.metrics, classes, positive),
-        "other_metrics": [with_labels(each, classes, positive) for each in result.other_metrics],
+        "metrics": with_labels(report.metrics, classes, positive),
+        "other_metrics": [with_labels(each, classes, positive) for each in report.other_metrics],
         "positive": positive,
         "task": "classification" if classes else "regression",
         "target": schema.target,
         "classes": classes,
-        "rows": len(dataset.table.values),
+        "rows": report.sampled_rows or len(dataset.table.values),
         "features": features,
         "link": None if classes else model.objective.link_name,
         "floor": 0 if (model.history or model.objective).floor == 0 else None,
@@ -297,10 +296,10 @@ def _describe(
         "note": options.note,
         "created": now(),
         "seconds": round(seconds, 3),
-        "warnings": _warnings(dataset, result),
+        "warnings": _warnings(dataset, report),
     }
     return Description.model_validate(
-        {each.name: getattr(result, each.name) for each in fields(result)} | facts
+        {each.name: getattr(report, each.name) for each in fields(report)} | facts
     )
 
 

@@ -17,7 +17,7 @@ from core.table import MAX_ONE_HOT_CATEGORIES, Table
 MAX_OF_A_KIND = 10
 
 FEW_ROWS = 10  # for a value; with fewer, its prediction tells of single people
-# The warnings that depend on the request alone. Any other, or a future one, is kept back.
+# The warnings that depend on the request alone. All others, new ones too, are kept back.
 PUBLIC_WARNINGS = frozenset(
     {"bad_cells", "blank_row", "repeated_header", "no_header", "matched_by_position"}
     | {"units_row", "totals_row", "ambiguous_date", "ambiguous_number", "known_missing"}

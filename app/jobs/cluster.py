@@ -18,8 +18,8 @@ from distributed import Client, KilledWorker, get_worker
 from app import __version__
 from app.errors import Conflict, Problem, Unavailable
 from app.handlers.payload import Payload
-from app.handlers.train import OnProgress
 from app.jobs.worker import guarded
+from core.training.ensemble import OnProgress
 
 log = logging.getLogger(__name__)
 

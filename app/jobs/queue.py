@@ -12,7 +12,7 @@ from app import metrics
 from app.errors import Busy, Conflict, NotFound, Problem, Unavailable, fault, missing_extra
 from app.handlers.options import TrainOptions
 from app.handlers.payload import Payload
-from app.handlers.train import LiveVersion, OnProgress, TrainingResult, train
+from app.handlers.train import LiveVersion, TrainingResult, train
 from app.jobs.memory import MemoryWatch
 from app.jobs.pool import Pool
 from app.settings import Settings
@@ -21,6 +21,7 @@ from app.store.cache import ModelCache
 from app.store.description import Curve
 from app.store.jobs import SERVER_LOST, Job, JobStore, holding_job_lock
 from app.store.promotion import Candidate
+from core.training.ensemble import OnProgress
 
 log = logging.getLogger(__name__)
 

@@ -221,7 +221,8 @@ def _promise(about: Description) -> Promise:
     """The worst of a version's held-out losses, or the baseline's if it held no rows out."""
 
     def loss(scores: Scores) -> float:
-        return (scores.get("log_loss") or 0) if about.classes else (scores.get("rmse") or 0) ** 2
+        rmse = scores.get("rmse") or 0
+        return (scores.get("log_loss") or 0) if about.classes else rmse * rmse  # `**` may overflow
 
     worst, baseline = max((about.metrics, *about.other_metrics), key=loss), loss(about.baseline)
     promised = loss(worst) if worst.get("split") else baseline

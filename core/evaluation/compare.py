@@ -89,10 +89,8 @@ def gather_evidence(
 
 def paired_scores(old: Model, evidence: Evidence, recode: Recode) -> PairedScores | None:
     """None unless there are enough rows that are equally new to both."""
-    if (
-        old.row_filter is None or evidence.sample.target.groups is not None
-    ):  # the old model may have been trained on these groups
-        return None
+    if old.row_filter is None or evidence.sample.target.groups is not None:
+        return None  # the old model may have been trained on these rows or groups
     if evidence.latest:
         rows = evidence.replayed if evidence.since == old.row_filter.last_time else None
     else:

@@ -12,7 +12,7 @@ from core.folds import MIN_ROWS_TO_HOLD_OUT, groups_of
 from core.intervals import fit_residuals
 from core.model import ColdStart, Model, predict
 from core.table import Array, Indices, Key, Mask, Table, Target, unit_of
-from core.training.trainer import FitResult, Trainer
+from core.training.trainer import FitResult, Trainer, weighted
 
 Split = Literal["random", "time", "group"]
 
@@ -72,8 +72,9 @@ def score_splits(
 ) -> HeldOut | None:
     """For each pair of masks, train briefly on the first and predict the second."""
     most, parts = min(MAX_TEST_ROWS, 2**21 // (target.classes or 1)), []
+    counts = np.isin(np.arange(len(table.values)), weighted(table, target)[2])
     for train, test in splits:
-        if train.sum() < MIN_TRAIN_ROWS or test.sum() < MIN_TEST_ROWS:
+        if (train & counts).sum() < MIN_TRAIN_ROWS or (test & counts).sum() < MIN_TEST_ROWS:
             continue
         rows, known = rng.permutation(np.flatnonzero(test))[:most], target.take(train)
         brief = trainer.train_briefly(

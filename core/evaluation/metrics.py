@@ -11,12 +11,8 @@ Metrics = dict[str, Any]
 
 ROUND_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
 JACKKNIFE_GROUPS, JACKKNIFE_ROWS, STUDENT_T = 20, 20_000, 2.09
-RANGES = {
-    "log_loss": (0, inf),
-    "rmse": (0, inf),
-    "mae": (0, inf),
-    "r2": (-inf, 1),
-}  # others: 0 to 1
+# Of the metrics that do not lie between 0 and 1.
+RANGES = {"log_loss": (0, inf), "rmse": (0, inf), "mae": (0, inf), "r2": (-inf, 1)}
 
 
 def measure(

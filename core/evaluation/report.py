@@ -32,7 +32,7 @@ SAMPLE = 200
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Every value but the last is ready for JSON."""
+    """Every value but the evidence is ready for JSON."""
 
     metrics: Metrics
     other_metrics: list[Metrics]  # of other ways to hold rows out
@@ -45,6 +45,7 @@ class Report:
     warnings: list[Notice]
     helpful_texts: list[str]  # of the candidates for selection
     evidence: Evidence  # for the promotion gate
+    sampled_rows: int | None = None  # if a time limit allowed only some
 
 
 def report(

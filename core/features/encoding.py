@@ -37,13 +37,13 @@ class Encoding:
     softness: Annotated[Array, ()]  # one value: u = z / sqrt(1 + softness * z²)
 
     # Piecewise-linear encoding: clip((u - start) * slope, 0, 1).
-    bin_number: Annotated[Indices, "ramps"]
-    bin_start: Annotated[Array, "ramps", 1]
-    bin_slope: Annotated[Array, "ramps", 1]
+    bin_number: Annotated[Indices, "bins"]
+    bin_start: Annotated[Array, "bins", 1]
+    bin_slope: Annotated[Array, "bins", 1]
 
     # One-hot encoding and missing indicators: cell == value.
-    one_hot_column: Annotated[Indices, "flags"]
-    one_hot_value: Annotated[Array, "flags", 1]
+    one_hot_column: Annotated[Indices, "indicators"]
+    one_hot_value: Annotated[Array, "indicators", 1]
 
     lookups: tuple[Lookup, ...] = ()
 

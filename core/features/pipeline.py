@@ -73,7 +73,7 @@ class Plan(NamedTuple):
 
     def without_trend(self) -> Plan:
         """Disable the trend of the dates that span too little for a yearly calendar."""
-        short = [column for column, fold_of_row in self.disabled if fold_of_row == DAY_OF_YEAR]
+        short = [column for column, part in self.disabled if part == DAY_OF_YEAR]
         return self._replace(disabled=(*self.disabled, *product(short, [TREND])))
 
 

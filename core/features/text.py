@@ -27,12 +27,12 @@ NGRAM_ROWS, NGRAM_CHARACTERS = 3000, 300_000  # the most
 
 class Tokeniser(NamedTuple):
     characters: int  # how much of each text is read
-    folds: bool = True  # whether accents are dropped, and long numbers count by their length alone
+    normalises: bool = True  # drops accents, and reads long numbers by their length alone
     ngrams: bool = False
 
     def fold(self, text: str) -> str:
         text = text[: self.characters]
-        if not self.folds:
+        if not self.normalises:
             return unicodedata.normalize("NFKC", text).casefold()
         text = unicodedata.normalize("NFKD", text).casefold()
         if not text.isascii():  # the capital of the Turkish dotless i is a plain I

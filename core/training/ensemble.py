@@ -66,29 +66,29 @@ def train_ensemble(
             train_members(setup, stack, start(stack, own), own, due)
             for stack, own in zip(stacks, rng.spawn(len(stacks)), strict=True)
         ]
-        for statuses in _round_robin(runs, threads):
+        for latest in _round_robin(runs, threads):
             if on_progress:
-                finished = restart + sum(status.done for status in statuses) / len(stacks)
-                on_progress(finished / config.restarts, _mean_curve(statuses)[1:])
-        best = [min(pair, key=_error) for pair in zip(best or statuses, statuses, strict=True)]
-    if any(_error(status) == inf for status in best):
+                finished = restart + sum(progress.done for progress in latest) / len(stacks)
+                on_progress(finished / config.restarts, _mean_curve(latest)[1:])
+        best = [min(pair, key=_error) for pair in zip(best or latest, latest, strict=True)]
+    if any(_error(progress) == inf for progress in best):
         raise diverged(config.learning_rate)
-    time_limited = time_limited or any(status.time_limited for status in best + statuses)
-    parameters = np.vstack([status.history.parameters for status in best])
+    time_limited = time_limited or any(progress.time_limited for progress in best + latest)
+    parameters = np.vstack([progress.history.parameters for progress in best])
     return Ensemble(parameters, _mean_curve(best), time_limited)
 
 
 def _round_robin(runs: Sequence[Iterator[Progress]], threads: int) -> Iterator[list[Progress]]:
     """Advance each stack in turn until all are done, and yield their progress after every turn."""
-    statuses: dict[int, Progress] = {}
+    latest: dict[int, Progress] = {}
     waiting = deque(range(len(runs)))
     with ThreadPoolExecutor(threads) as pool:
         while waiting:
             turn = [waiting.popleft() for _ in range(min(threads, len(waiting)))]
             each = pool.map if len(turn) > 1 else map
-            statuses.update(zip(turn, each(_advance, [runs[k] for k in turn]), strict=True))
-            waiting.extend(k for k in turn if statuses[k].done < 1)
-            yield list(statuses.values())
+            latest.update(zip(turn, each(_advance, [runs[k] for k in turn]), strict=True))
+            waiting.extend(k for k in turn if latest[k].done < 1)
+            yield list(latest.values())
 
 
 def _advance(run: Iterator[Progress]) -> Progress:
@@ -96,18 +96,18 @@ def _advance(run: Iterator[Progress]) -> Progress:
         return next(run)
 
 
-def _error(status: Progress) -> float:
-    """The error of the best checkpoint, or infinity if the training diverged."""
-    curve, best, parameters = status.history
+def _error(progress: Progress) -> float:
+    """The error of the kept checkpoint, or infinity if the training diverged."""
+    curve, kept, parameters = progress.history
     return (
-        best.error if best.loss < 10 * curve[0].loss + 1 and np.abs(parameters).max() < 1e6 else inf
+        kept.error if kept.loss < 10 * curve[0].loss + 1 and np.abs(parameters).max() < 1e6 else inf
     )
 
 
-def _mean_curve(statuses: Sequence[Progress]) -> Curve:
+def _mean_curve(latest: Sequence[Progress]) -> Curve:
     """Return the stacks' mean losses as JSON, for as long as they are finite."""
     curve = []
-    for points in zip(*(status.history.curve for status in statuses), strict=False):
+    for points in zip(*(progress.history.curve for progress in latest), strict=False):
         loss = sum(point.loss for point in points) / len(points)
         held_out = [p.validation_loss for p in points if p.validation_loss is not None]
         validation = sum(held_out) / len(held_out) if held_out else None

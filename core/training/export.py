@@ -15,6 +15,7 @@ from core.training.batches import Setup, TrainingData
 
 MAX_TREND_NUMBERS = 128
 
+FAR_EXPOSURE = 10  # times the greatest in training; the mean scales with it, but intervals do not
 PRUNING_TOLERANCE = 0.002  # the share of the validation error that pruning may add
 KEPT_SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
 MIN_ROWS_TO_PRUNE = 2500  # fewer are memorised, and so do not show what pruning loses
@@ -34,7 +35,7 @@ def export_model(
         _serving_form(network, data.input_means, factor),
         config.activation,
         features.objective,
-        *_far_bounds(features),
+        *_far_bounds(features, columns),
         trend=_trend(data) if isinstance(features.objective, SquaredError | Poisson) else None,
     )
 
@@ -95,7 +96,7 @@ def _trend(data: TrainingData) -> Array:
     return slopes
 
 
-def _far_bounds(features: Features) -> tuple[Array, Array]:
+def _far_bounds(features: Features, columns: tuple[Column, ...]) -> tuple[Array, Array]:
     """A cell is far outside when it lies past the training range by half of that range."""
     low, high = features.ends.astype(np.float64)
     e = features.encoding
@@ -104,6 +105,8 @@ def _far_bounds(features: Features) -> tuple[Array, Array]:
     margin = high / 2 - low / 2
     with np.errstate(over="ignore"):
         bounds = np.where(free, [[-np.inf], [np.inf]], [low - margin, high + margin])
+        for j in (j for j, column in enumerate(columns) if column.exposure):
+            bounds[1, j] = FAR_EXPOSURE * high[j]
     low, high = bounds.clip(-LARGEST, LARGEST)
     return low, high
 
@@ -138,8 +141,10 @@ def _with_bins(model: Model, kept: Indices, x: Array) -> tuple[Model, Indices]:
         left = np.append(number, numbers + np.flatnonzero(own & stays))
         gone = numbers + np.flatnonzero(own & ~stays)
         basis = x[left] - mean[left]
-        sums = np.linalg.solve(basis @ basis.T + 1e-2 * np.eye(len(left)), basis @ x[gone].T)
-        first[:, :, left] += first[:, :, gone] @ sums.T.astype(np.float32)
+        coefficients = np.linalg.solve(
+            basis @ basis.T + 1e-2 * np.eye(len(left)), basis @ x[gone].T
+        )
+        first[:, :, left] += first[:, :, gone] @ coefficients.T.astype(np.float32)
     inputs = np.delete(np.arange(len(x)), numbers + np.flatnonzero(~stays))
     first = np.ascontiguousarray(first[:, :, inputs])
     bias = biases[0] + weights[0] @ mean - first @ mean[inputs]

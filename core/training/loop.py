@@ -48,12 +48,12 @@ class Checkpoint(NamedTuple):
 
 class History(NamedTuple):
     curve: tuple[Checkpoint, ...]  # from epoch 0, before any step
-    best: Checkpoint
-    parameters: Array  # as they were at `best`
+    kept: Checkpoint
+    parameters: Array  # as they were at `kept`
 
     def add(self, point: Checkpoint, parameters: Array) -> History:
         """Early stopping: keep the parameters of the last checkpoint that validates well."""
-        gains = self.best.epoch == 0 or point.error < EARLY_STOPPING_TOLERANCE * self.best.error
+        gains = self.kept.epoch == 0 or point.error < EARLY_STOPPING_TOLERANCE * self.kept.error
         if gains or point.validation_loss is None:
             return History((*self.curve, point), point, parameters.copy())
         return self._replace(curve=(*self.curve, point))
@@ -157,7 +157,7 @@ def _clock(began: float, deadline: float) -> float:
 
 
 def measured_epochs(config: Config) -> set[int]:
-    """The first show an overshoot, and an odd stride a loss that swings with every epoch."""
+    """Measure epochs 1 to 3 for an overshoot, then with an odd stride for an oscillation."""
     stride = ceil(config.epochs / config.checkpoints) | 1
     return {1, 2, 3, *range(stride, config.epochs, stride)}
 

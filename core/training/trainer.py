@@ -22,7 +22,7 @@ from core.training.export import MIN_ROWS_TO_PRUNE, export_model, inverse_temper
 from core.training.loop import member_outputs
 
 PILOT_ROWS = 500
-FEATURES_SHARE = 0.25  # of a time limit, for one fit of the features; a fit has a few
+FEATURES_SHARE = 0.25  # of a time limit, for one fit of the features; `fit` makes several
 
 
 class Budget(NamedTuple):
@@ -71,7 +71,7 @@ def train_model(
 ) -> FitResult:
     deadline, threads, max_parameters, max_work = budget
     exposure = _exposure(table)
-    table, target, counted = _weighted(table, target)
+    table, target, counted = weighted(table, target)
     features = fit_features(table, target, config, plan, rng)
     data, objective = training_data(features), features.objective
     embeddings = [len(keys) + 1 for _, keys in features.target_encoding.embeddings]
@@ -107,27 +107,26 @@ def train_model(
 def plan_for(table: Table, target: Target, config: Config) -> tuple[Config, Plan]:
     """Return the config adapted to the table, and the feature plan for all trainings on it."""
     config = adapt(config, len(table.values), target.classes, _exposure(table) is not None)
-    return config, make_plan(*_weighted(table, target)[:2], config)
+    return config, make_plan(*weighted(table, target)[:2], config)
 
 
-def affordable_rows(table: Table, target: Target, config: Config, deadline: float) -> Indices:
-    """Return all rows, or a sample if fitting their features would use up the time.
+def affordable_rows(table: Table, target: Target, config: Config, deadline: float) -> int:
+    """Return how many rows leave time for the network once their features are fitted.
 
     A network stops at a deadline. The features cannot, so they are timed on growing samples.
     """
     count, size, spare = len(table.values), PILOT_ROWS, FEATURES_SHARE * (deadline - monotonic())
     if deadline == inf or count <= 2 * size:
-        return np.arange(count)
+        return count
     rng = np.random.default_rng(0)
     order = rng.permutation(count)
     while True:
         began, sample = monotonic(), (table.take(order[:size]), target.take(order[:size]))
         with suppress(FitError):  # the fit itself reports what holds of all rows
             fit_features(*sample, *plan_for(*sample, config), rng)
-        seconds = monotonic() - began
-        affordable = max(int(size * spare / seconds), 2 * PILOT_ROWS)
+        affordable = max(int(size * spare / (monotonic() - began)), 2 * PILOT_ROWS)
         if affordable >= count or 16 * size > affordable:
-            return np.sort(order[:affordable])
+            return min(affordable, count)
         size *= 4
 
 
@@ -135,7 +134,7 @@ def _exposure(table: Table) -> int | None:
     return next((j for j, column in enumerate(table.columns) if column.exposure), None)
 
 
-def _weighted(table: Table, target: Target) -> tuple[Table, Target, Indices]:
+def weighted(table: Table, target: Target) -> tuple[Table, Target, Indices]:
     """Return the rows that count, with class weights and exposure in their weights and values."""
     if target.class_weights is not None:
         factors = target.class_weights[target.values.astype(np.intp)]

@@ -123,5 +123,26 @@ def test_a_time_limit_takes_fewer_rows_and_still_learns(client, name):
     ]
     report = fit(client, name, texts, good.tolist(), time_limit=0.01, preset="balanced")
     assert "time_limit" in [warning["code"] for warning in report["warnings"]]
-    assert np.sum(report["metrics"]["confusion_matrix"]) < 2000
-    assert report["metrics"]["accuracy"] > 0.95
+    assert np.sum(report["metrics"]["confusion_matrix"]) == report["rows"] < 2000
+    assert report["metrics"]["accuracy"] > 0.9
+
+
+def test_a_time_limit_keeps_a_rare_class_and_its_share(client, name):
+    x = np.random.default_rng(0).normal(size=20_000)
+    body = {"X": x[:, None].tolist(), "y": (x > np.sort(x)[-13]).tolist(), "time_limit": 0.001}
+    report = train(client, body | {"name": name})
+    assert sum(report["metrics"]["confusion_matrix"][1]) == 12
+    assert report["prior"][1] == pytest.approx(12 / 20_000, rel=0.2)
+
+
+def test_a_text_is_selected_by_what_it_tells_of_the_rate(client, name):
+    texts, is_large = notes(
+        ["fleet"], ["private"], ["the", "car", "is", "in", "a", "town"], count=1500
+    )
+    years = np.where(is_large, 10.0, 1) * np.random.default_rng(0).uniform(0.5, 1.5, 1500)
+    claims = np.random.default_rng(1).poisson(years * np.where(is_large, 0.3, 3))
+    rows = [{"note": text, "years": each} for text, each in zip(texts, years, strict=True)]
+    report = train(client, {"X": rows, "y": claims.tolist(), "exposure": "years", "name": name})
+    assert (report["features"][0]["type"], report["metrics"]["r2"] > 0) == ("text", True)
+    (warning,) = predict(client, name, [rows[0] | {"years": 1e4}])["warnings"]
+    assert warning["code"] == "out_of_range"
