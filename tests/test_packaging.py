@@ -56,6 +56,7 @@ def assert_trains_and_predicts(client):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_a_foreign_app_py_in_the_current_folder_is_never_imported(start, tmp_path, workers):
     for module in ("app.py", "core.py"):
         (tmp_path / module).write_text("open('imported', 'w').close()")

@@ -48,6 +48,7 @@ def test_the_readmes_commands_train_and_predict(server):
     assert "\nrow,prediction\n" in run(["bash", "-ec", script], server)
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_shows_what_it_says(server, tmp_path):
     script = "".join(blocks("docs/tutorial.md", "sh"))
     output = run(["bash", "-ec", script], server, tmp_path)

@@ -53,12 +53,10 @@ class ConnectionLimiter:
         # Beside its socket, a connection may have a body in a file.
         self._most = min(settings.max_connections, max(1, (files - OTHER_FILES) // 2))
         self._connections: set[LimitedConnection] = set()
-        self._deadlines: dict[
-            LimitedConnection, float
-        ] = {}  # of those between requests, longest idle first
-        self._unsent: dict[
-            LimitedConnection, tuple[int, float]
-        ] = {}  # how many bytes, and since when
+        # Of the connections between requests, the longest idle first.
+        self._deadlines: dict[LimitedConnection, float] = {}
+        # How many bytes wait to be sent, and since when.
+        self._unsent: dict[LimitedConnection, tuple[int, float]] = {}
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, connection: LimitedConnection) -> None:

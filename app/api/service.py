@@ -38,9 +38,8 @@ class Service:
         self.models = ModelCache(self.registry, settings.room_for_models, settings.has_peers)
         memory = MemoryWatch(settings.max_worker_bytes, settings.room_for_workers)
         self.jobs = JobQueue(settings, self.job_store, self.models, memory)
-        self.request_workers = Pool(
-            settings.job_slots, memory
-        )  # apart from the jobs', so as not to queue
+        # Apart from the jobs' workers, so that a request never waits for a training.
+        self.request_workers = Pool(settings.job_slots, memory)
         self.monitor = Monitor(self.blobs, self.registry, settings)
         spool = Spool(settings.max_reply_bytes)
         self.dispatcher = Dispatcher(

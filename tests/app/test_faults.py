@@ -52,6 +52,7 @@ def test_kill_9_loses_nothing_that_was_acknowledged(start):
         assert job_when(client, job, "failed")["error"]["code"] == "server_stopped"
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_requests_in_flight_and_fails_the_rest(start):
     server = start()
     client = server.client
@@ -89,6 +90,7 @@ def test_a_killed_worker_fails_its_job_and_the_next_job_runs(start):
     job_when(server.client, following, "succeeded")
 
 
+@pytest.mark.slow
 def test_training_works_after_every_helper_process_is_killed(start):
     server = start()
     train(server.client, quick("a"))

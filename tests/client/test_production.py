@@ -21,7 +21,7 @@ def command(server, *arguments, status=0):
 def test_a_forecast_needs_no_rows_and_is_a_frame(service, server, name):
     days = pd.date_range("2025-01-06", periods=140)
     sales = pd.DataFrame({"day": days.repeat(2), "shop": ["north", "south"] * 140})
-    sales["sold"] = (10 + sales.day.dt.weekday) * np.tile([1, 30], 140)
+    sales["sold"] = (10 + sales.day.dt.day_of_week) * np.tile([1, 30], 140)
     service.train(sales, target="sold", name=name, horizon=7, preset="fast")
     forecast = service.predict(name, coverage=0.8)
     assert list(forecast) == ["shop", "day", "prediction", "low", "high"]

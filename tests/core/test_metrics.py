@@ -26,7 +26,12 @@ def answered(seed, classes, weighted):
 
 def by_peer(actual, predicted, weights, classes):
     columns = peer.precision_recall_fscore_support(
-        actual, predicted, labels=range(classes), sample_weight=weights, zero_division=np.nan
+        actual,
+        predicted,
+        labels=range(classes),
+        average=None,
+        sample_weight=weights,
+        zero_division=np.nan,
     )
     rows = np.where(np.isnan(columns), None, columns).T
     return [dict(zip(("precision", "recall", "f1"), row, strict=False)) for row in rows]

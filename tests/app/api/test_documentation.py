@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.samples import ok, problem
 
 
@@ -40,6 +42,7 @@ def test_the_pages_need_no_network(client):
     assert all("//" not in asset and client.get(asset).is_success for asset in assets)
 
 
+@pytest.mark.slow
 def test_replies_to_generated_requests_match_the_schema(start, tmp_path):
     server = start(max_work=1e9)
     conforming = ("status_code", "content_type", "response_schema")

@@ -218,6 +218,7 @@ def test_a_useless_live_version_is_replaced_only_by_one_that_means_the_same(trai
     assert train(FIRST)["live"]
 
 
+@pytest.mark.slow
 def test_of_two_trainings_at_once_the_earlier_never_replaces_the_later(start):
     client = start(max_running_jobs=2).client
     request = {"name": "m", "X": FIRST.to_dict("records"), "target": "cost", "promote": True}
@@ -249,7 +250,7 @@ def test_the_history_tells_what_went_live_and_why(client, name, train):
     first = ok(client.put(f"/models/{name}/live", json={"version": 1}))
     assert first["note"] == "commit 1f3a"
     assert [each["version"] for each in first["history"]] == [1, 3, 4, 1]
-    words = ["No other", "not found worse", "`promote`", "rolled back"]
+    words = ["No other", "not found worse", "sent live on request", "rolled back"]
     assert all(word in each["why"] for word, each in zip(words, first["history"], strict=True))
 
 

@@ -76,6 +76,7 @@ def test_progress_shows_and_cancel_frees_the_worker(on_dask, cluster, name):
     eventually(lambda: not busy(cluster))
 
 
+@pytest.mark.slow
 def test_a_job_whose_worker_is_killed_ends_in_exactly_one_version(on_dask, cluster, name):
     job = job_when(on_dask, train(on_dask, endless(name, time_limit=3)), "running")
     (pid,) = busy(cluster)

@@ -147,6 +147,7 @@ def test_a_large_file_is_logged_by_a_worker_and_joined_from_parquet(server, clie
     assert (monitor(client, name)["verdict"], monitor(client, name)["periods"]) == ("unused", [])
 
 
+@pytest.mark.slow
 def test_counts_add_up_over_replicas_and_outlive_a_stop(start):
     first, second = start(), start()
     train(first.client, "m")

@@ -17,6 +17,7 @@ def test_whoever_has_seen_the_success_gets_the_new_version(start, workers):
         assert predict(client, "m")["version"] == version
 
 
+@pytest.mark.slow
 def test_an_old_version_never_displaces_a_live_one_and_a_lack_of_room_is_logged(start):
     server = start(cache_bytes=1)
     for _ in range(2):

@@ -76,6 +76,7 @@ def test_no_changed_or_missing_byte_goes_unnoticed(client, data):
     assert client.post("/models/resealed/import", content=resealed(flipped)).status_code < 500
 
 
+@pytest.mark.slow
 def test_spoiled_files_in_the_store_stop_neither_start_up_nor_other_models(start):
     with start() as server:
         for name in [*SPOILED, "index", "sound"]:

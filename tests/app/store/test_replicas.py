@@ -12,6 +12,7 @@ from tests.server import eventually, is_gone
 PROMISED_SECONDS = 1
 
 
+@pytest.mark.slow
 def test_replicas_share_versions_and_jobs(start, shared):
     first = start(**shared)
     one = first.client
@@ -54,6 +55,7 @@ def test_loaded_models_answer_while_storage_is_down(start, bucket, seaweed):
     assert train(client, quick("m"))["version"] == predict(client, "m")["version"] == 2
 
 
+@pytest.mark.slow
 def test_worker_processes_add_up_their_metrics_and_die_with_their_supervisor(start):
     server = start(workers=2)
     eventually(lambda: server.log.count("startup complete") == 2)

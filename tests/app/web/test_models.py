@@ -58,6 +58,7 @@ def test_a_version_that_was_held_back_says_why_and_can_be_promoted(page, client,
     assert client.get(f"/models/{name}").json()["versions"] == [1, 2]
 
 
+@pytest.mark.slow
 def test_the_list_is_fresh_and_shows_damage_that_an_import_mends(page, start):
     server = start()
     page.set_viewport_size(PHONE)

@@ -92,6 +92,7 @@ def test_a_wrong_file_or_target_is_explained_in_the_pages_words(page, tmp_path):
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_training_outlasts_a_reload_and_a_lost_connection(page, client, name):
     def prolong(route):
         route.continue_(url=route.request.url + '&network={"epochs":1000000}')
