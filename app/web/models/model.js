@@ -26,8 +26,7 @@ export async function showModel(name, asked, signal) {
   // While the view is open no row leaves it unasked, so nothing moves under a finger.
   const listed = new Set();
   let [wanted, limit] = [Number(asked) || null, CHECKED_AT_ONCE];
-
-  const inUse = await monitor(name, signal);
+  let inUse;
 
   async function refresh() {
     const { versions, live, next } = await call("GET", `${path}/versions`, {
@@ -39,6 +38,9 @@ export async function showModel(name, asked, signal) {
       if (![404, 409].includes(error.status)) throw error;
       return error;
     });
+    // Asked for last: the card keeps its failures to itself, and a refusal must end the view.
+    inUse ??= await monitor(name, signal);
+    signal.throwIfAborted();
     versions.forEach(({ version, live, damaged }, at) => {
       const isNotable = at < NEWEST_SHOWN || live || damaged || version === wanted;
       if (isNotable || limit > CHECKED_AT_ONCE) listed.add(version);
