@@ -198,11 +198,12 @@ def _chunk_sums(model: Model, cells: Array, texts: Sequence[str]) -> Array:
     return z
 
 
-def with_predictions(table: Table, predictions: Array) -> Table:
-    """Return what a quantile model reads: every column but the texts, and the prediction."""
+def with_predictions(table: Table, predictions: Array, read: Sequence[Column]) -> Table:
+    """Return what a quantile model reads: some of the columns, and then the prediction."""
+    names = {column.name for column in read}
+    unread = [j for j, column in enumerate(table.columns) if column.name not in names]
     columns = (*(replace(each, exposure=False) for each in table.columns), Column("prediction"))
-    cells = np.column_stack([table.values, predictions])
-    return Table(columns, cells).without([j for j, c in enumerate(columns) if c.kind == "text"])
+    return Table(columns, np.column_stack([table.values, predictions])).without(unread)
 
 
 @np.errstate(over="ignore")
@@ -216,7 +217,8 @@ def quantiles(model: Model, table: Table, predictions: Array, shares: Sequence[f
             raise ValueError("Only a regression has quantiles.")
         levels: Any = shares
         if own.quantile_model:
-            scores = predict(own.quantile_model, with_predictions(part, predictions[rows])).scores
+            inputs = with_predictions(part, predictions[rows], own.quantile_model.columns[:-1])
+            scores = predict(own.quantile_model, inputs).scores
             levels = np.interp(interpolate_quantiles(scores[:, 1:], shares), SHARE_SCORES, SHARES)
         residuals = own.residuals.at(predictions[rows], levels)
         if own.future:

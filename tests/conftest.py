@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from tests.server import Server
 
@@ -17,6 +18,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """As in the service. On a busy machine, more threads make a fit many times slower."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

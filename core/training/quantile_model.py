@@ -33,7 +33,10 @@ def with_quantile_model(
     scores = model.residuals.normal_scores(predictions, known.values)
     # Any quantile below the floor is served as the floor. Aim below it, to land on it exactly.
     scores -= CENSORED * (known.values <= model.objective.floor)
-    inputs = with_predictions(table.take(result.rows[some]), predictions)
+    # From a time it would learn the errors of that very week, which later rows do not share.
+    time = target.times.name if target.times else None
+    read = [c for c in table.columns if c.kind not in ("text", "date") and c.name != time]
+    inputs = with_predictions(table.take(result.rows[some]), predictions, read)
     ids = (j for j, c in enumerate(inputs.columns) if c.categories > MAX_ONE_HOT_CATEGORIES)
     plan = Plan("quantile", tuple(Id(j, ID_SHARE) for j in ids))
     config = for_quantiles(result.config, len(table.values), len(some))

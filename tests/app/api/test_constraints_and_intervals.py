@@ -65,3 +65,16 @@ def test_the_median_of_an_amount_that_is_mostly_zero_is_zero(client, name, prese
     quantiles = predict(client, name, [[-1], [0], [1], [2]], quantiles=[0.5, 0.98])["quantiles"]
     assert [median for median, _ in quantiles] == [0, 0, 0, 0]
     assert quantiles[-1][1] > 500
+
+
+@pytest.mark.parametrize("kind", ["datetime64[D]", "int64"])
+def test_a_calm_end_of_the_table_does_not_narrow_later_intervals(client, name, kind):
+    rng = np.random.default_rng(0)
+    day, x = np.arange(6000) // 20, rng.normal(size=6000)
+    y = 3 * x + rng.normal(size=6000) * np.where((day >= 200) & (day < 250), 0.2, 2)
+    days = np.arange(19_000, 19_300).astype(kind)
+    rows = [{"day": str(days[at]), "x": value} for at, value in zip(day, x.tolist(), strict=True)]
+    options = {"name": name, "preset": "fast", "time": "day"}
+    train(client, {"X": rows[:5000], "y": y[:5000].tolist()} | options)
+    low, high = np.transpose(predict(client, name, rows[5000:], coverage=0.9)["intervals"])
+    assert np.mean((low <= y[5000:]) & (y[5000:] <= high)) > 0.8
