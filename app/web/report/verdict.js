@@ -45,11 +45,19 @@ function evidence({ classes, metrics, baseline, beats_baseline, forecast }) {
   const guess = forecast ? "Repeating the last season" : "Always guessing the mean";
   if (!classes)
     return `Its answers are off by ${amount(metrics.mae)} on average. ${guess} would be off by ${amount(baseline.mae)}.`;
-  const right = `It is right for ${percent(metrics.accuracy)} of rows. Always guessing the commonest class would be right for ${percent(baseline.accuracy)}.`;
+  const right = `It is right for ${percent(metrics.accuracy)} of rows. ${guessing(classes, metrics, baseline)} would be right for ${percent(baseline.accuracy)}.`;
   const isShy = beats_baseline && metrics.thresholds && metrics.recall < 0.5;
   return isShy
     ? `${right} It misses most rows that are ${quoted(metrics.positive)}, unless you lower the cut-off below.`
     : right;
+}
+
+/** The baseline obeys the cut-off too, so of two classes it may guess the rarer. */
+function guessing(classes, { positive }, { recall }) {
+  if (classes.length !== 2) return "Always guessing the commonest class";
+  if (recall === 1) return `Always guessing ${quoted(positive)}`;
+  if (recall === 0) return `Always guessing ${quoted(classes.find((each) => each !== positive))}`;
+  return "Guessing";
 }
 
 /** A model may know its own customers well, and new ones far less. */

@@ -62,6 +62,13 @@ def test_a_cut_off_counts_the_cases_and_governs_the_answer(report, churn, tmp_pa
     assert json.loads(run_in_shell(copy_curl(report), tmp_path))["predictions"] == ["yes"]
 
 
+def test_the_guess_to_beat_is_named_at_any_cut_off(report, client, name):
+    expect(report.get_by_text("Always guessing “no”")).to_be_visible()
+    train_rows(client, name, customers(), threshold=0.01)
+    report.goto(f"/#models/{name}")
+    expect(report.get_by_text("Always guessing “yes”")).to_be_visible()
+
+
 def test_an_answer_has_its_reasons_and_a_column_its_effect(report):
     report.set_viewport_size(PHONE)
     form = card(report, "Try a prediction")
