@@ -121,8 +121,7 @@ def stratified_sample(table: Table, target: Target, size: int) -> tuple[Table, T
     """Sample about so many rows. Rare classes keep more of theirs, and weights make up for that."""
     classes = target.values.astype(np.intp) if target.classes else np.zeros(len(table.values), int)
     counts = np.maximum(np.bincount(classes), 1)
-    chances = np.maximum(size / len(classes), size / (4 * len(counts)) / counts).clip(max=1)[
-        classes
-    ]
+    by_class = np.maximum(size / len(classes), size / (4 * len(counts)) / counts).clip(max=1)
+    chances = by_class[classes]
     kept = np.random.default_rng(0).random(len(classes)) < chances
     return table.take(kept), replace(target, weights=target.shares() / chances).take(kept)

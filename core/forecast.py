@@ -18,11 +18,11 @@ from core.evaluation.metrics import Metrics, mase
 from core.evaluation.report import NO_BETTER, Report, report
 from core.features.dates import DAY_OF_MONTH, DAY_OF_YEAR, TREND
 from core.features.history import History
-from core.features.lags import Timeline, Windows, lag_features, seasonal_naive
+from core.features.lags import FARTHEST, Timeline, Windows, lag_features, seasonal_naive
 from core.features.pipeline import Plan, make_plan
 from core.features.series import Examples, Sample, Series, SeriesSpec, to_series
 from core.intervals import widen
-from core.losses import QUANTILE_LEVELS
+from core.losses import pinball
 from core.model import Model, predict, sums
 from core.notices import FitError, Notice
 from core.profile import fit_profile
@@ -141,7 +141,9 @@ def _training_windows(sample: Sample, horizon: int, most: int, rng: Generator) -
 def _scaled_target(examples: Examples, windows: Windows) -> Target:
     """Windows count by their scale within their series, as errors do, and more if recent."""
     centre, scale, _ = examples.lagged
-    values = np.nan_to_num((examples.actual - centre) / scale * (scale > 0)).clip(-30, 30)
+    values = np.nan_to_num((examples.actual - centre) / scale * (scale > 0)).clip(
+        -FARTHEST, FARTHEST
+    )
     usual = np.bincount(windows.series, scale) / np.bincount(windows.series)
     weights = np.nan_to_num(scale / usual[windows.series]).clip(1e-6, 4)
     weights *= np.exp(windows.target / (1.5 * windows.target.max()))
@@ -200,13 +202,12 @@ def _spread(tested: Backtest) -> float:
     """Calibration: half of the widening with the least pinball loss, as a backtest is short."""
     centre, scale, _ = tested.examples.lagged
     some = np.flatnonzero(scale > 0)[:MAX_BACKTEST_WINDOWS]
-    actual = ((tested.examples.actual - centre)[some] / scale[some]).clip(-30, 30)[:, None]
+    actual = ((tested.examples.actual - centre)[some] / scale[some]).clip(-FARTHEST, FARTHEST)
 
-    def pinball(factor: float) -> float:
-        excess = widen(tested.scaled[some, 1:], factor) - actual
-        return float((excess * ((excess > 0) - QUANTILE_LEVELS)).sum())
+    def loss(factor: float) -> float:
+        return float(pinball(widen(tested.scaled[some, 1:], factor).T, actual).sum())
 
-    return float(np.sqrt(min(SPREADS, key=pinball))) if len(some) else 1.0
+    return float(np.sqrt(min(SPREADS, key=loss))) if len(some) else 1.0
 
 
 def _history(series: Series, sample: Sample, tested: Backtest) -> History:

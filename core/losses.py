@@ -225,6 +225,12 @@ class Sigmoids(SquaredSigmoid, Softmax):
         return softmax(-softplus(-z)).T
 
 
+def pinball(quantiles: Array, t: Array) -> Array:
+    """Return each row's mean pinball loss, of quantiles as (QUANTILE_LEVELS, rows)."""
+    excess = quantiles - t
+    return np.asarray((excess * ((excess > 0) - QUANTILE_LEVELS[:, None])).mean(axis=-2))
+
+
 @dataclass(frozen=True)
 class Pinball(BaseObjective):
     """Quantile regression: one output for the mean, then one for each of `QUANTILE_LEVELS`.
@@ -252,9 +258,7 @@ class Pinball(BaseObjective):
         return np.asarray(self.errors(z, t) * len(QUANTILE_LEVELS) + squared)
 
     def errors(self, z: Array, t: Array) -> Array:
-        """Return the mean pinball loss."""
-        excess = z[..., 1:, :] - t
-        return np.asarray((excess * ((excess > 0) - QUANTILE_LEVELS[:, None])).mean(axis=-2))
+        return pinball(z[..., 1:, :], t)
 
     def delta(self, z: Array, t: Array) -> Array:
         delta = z - t

@@ -12,7 +12,7 @@ from tests.test_deploy import DEPLOY, program
 
 RULES = DEPLOY / "alerts.yaml"
 ROWS = 'moonfit_model_rows_total{job="j", model="churn"}'
-MISSING_SPELLINGS = 'moonfit_model_warned_rows_total{job="j", model="churn", code="many_gaps"}'
+GAPS = 'moonfit_model_warned_rows_total{job="j", model="churn", code="many_gaps"}'
 UNSEEN = 'moonfit_model_warned_rows_total{job="j", model="churn", code="unseen_category"}'
 ANSWERED = 'moonfit_requests_total{job="j", status="200"}'
 FAULTS = 'moonfit_requests_total{job="j", status="503"}'
@@ -23,23 +23,23 @@ LONG_AGO = "-100000x2000"
 
 # Each series has a value a minute, in promtool's notation. All is judged at the given minute.
 STORIES = {
-    "all is well": ({ROWS: "0+50x200", MISSING_SPELLINGS: "0+1x200", UNSEEN: "0+2x200"}, 200, None),
+    "all is well": ({ROWS: "0+50x200", GAPS: "0+1x200", UNSEEN: "0+2x200"}, 200, None),
     "an outage": (
-        {ROWS: "0+50x200", MISSING_SPELLINGS: "0x170 0+50x30"},
+        {ROWS: "0+50x200", GAPS: "0x170 0+50x30"},
         200,
         "MoonfitColumnGoesMissing",
     ),
     "a nightly batch's first warning": (
-        {ROWS: "3000x179 6000x20", MISSING_SPELLINGS: "_x180 3000x20"},
+        {ROWS: "3000x179 6000x20", GAPS: "_x180 3000x20"},
         200,
         "MoonfitColumnGoesMissing",
     ),
     "an outage that is over": (
-        {ROWS: "0+50x200", MISSING_SPELLINGS: "0+50x100 5000x100"},
+        {ROWS: "0+50x200", GAPS: "0+50x100 5000x100"},
         200,
         None,
     ),
-    "too few rows to say": ({ROWS: "_x180 3x20", MISSING_SPELLINGS: "_x180 3x20"}, 200, None),
+    "too few rows to say": ({ROWS: "_x180 3x20", GAPS: "_x180 3x20"}, 200, None),
     "new categories": ({ROWS: "0+50x200", UNSEEN: "0+25x200"}, 200, "MoonfitUnfamiliarRows"),
     "silence": ({ROWS: "0+50x1000 50000x1000"}, 2000, "MoonfitModelGoesQuiet"),
     "a failed training": ({FAILED: "0x190 1x10"}, 200, "MoonfitTrainingFailed"),
@@ -51,7 +51,7 @@ STORIES = {
     "Prometheus was down an hour ago": (
         {
             ROWS: "1000x100 _x60 1000x40",
-            MISSING_SPELLINGS: "900x100 _x60 900x40",
+            GAPS: "900x100 _x60 900x40",
             FAILED: "3x100 _x60 3x40",
             STARTED: "-100000x100 _x60 -100000x40",
         },

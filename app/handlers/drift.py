@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 import core
 from app.handlers.options import DriftOptions
-from app.handlers.outputs import Output, Predictions, check_threshold
+from app.handlers.outputs import Predictions, plain_fields, scores_in
 from app.handlers.predict import ReportHandler, ReportReply, Rows
 from app.handlers.replies import Reply
 from app.store.modelfile import Loaded
@@ -52,10 +52,8 @@ class DriftReply(ReportReply):
 class Drift(ReportHandler):
     def __init__(self, loaded: Loaded, options: DriftOptions) -> None:
         self.profile = loaded.trained.profile_for("`drift`")
-        check_threshold(options.threshold, loaded.trained.schema.classes)
-        self.threshold = loaded.threshold if options.threshold is None else options.threshold
-        names = [""] * loaded.trained.prediction_width
-        self.scores = Output(names, lambda predicted: predicted.prediction.scores)
+        self.threshold = loaded.threshold_for(options.threshold)
+        self.scores = scores_in(plain_fields(loaded.trained, self.threshold))
         super().__init__(loaded, options, self.scores)
 
     def reply(self, rows: Rows, predictions: Predictions) -> Reply:
@@ -95,7 +93,7 @@ class Drift(ReportHandler):
         return Reply.of(report)
 
     def _flagged(self, predictions: Predictions) -> int:
-        chances, positive = np.vstack(list(predictions.parts(self.scores))), self.profile.positive
+        chances, positive = predictions.whole(self.scores), self.profile.positive
         return int(np.sum(core.decide(chances, positive, self.threshold) == positive))
 
 

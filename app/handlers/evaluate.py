@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypedDict
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 import core
@@ -58,7 +57,7 @@ class Labelled(Rows):
 class Evaluate(Handler[Labelled]):
     def __init__(self, loaded: Loaded, options: EvaluateOptions) -> None:
         self.options = options
-        self.threshold = loaded.threshold if options.threshold is None else options.threshold
+        self.threshold = loaded.threshold_for(options.threshold)
         self.scores = scores_in(plain_fields(loaded.trained, self.threshold))
         super().__init__(loaded, [self.scores])
         self.inline_rows = 0 if options.by else INLINE_SCORES // len(self.scores.columns)
@@ -85,7 +84,7 @@ class Evaluate(Handler[Labelled]):
         return Labelled(sheet, rows.table, rows.warnings + warnings, target)
 
     def reply(self, rows: Labelled, predictions: Predictions) -> Reply:
-        scores = np.concatenate(list(predictions.parts(self.scores)))
+        scores = predictions.whole(self.scores)
         reply = EvaluateReply(
             **self.heading,
             **self._evaluation(rows, scores, slice(None)),

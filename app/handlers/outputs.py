@@ -21,7 +21,7 @@ from app.store.modelfile import Trained
 from app.tables.formats.write_csv import Values
 from app.tables.schema import Label
 from core.explain import WORDS_NAMED, Explanation, explain, explain_words
-from core.table import Mask
+from core.table import Array, Mask
 
 NUMBER_BYTES = 24  # the longest number, as text
 WORD_PASSES = 1000  # what explaining the words of a row takes, in passes of equal time
@@ -66,6 +66,9 @@ class Predictions(NamedTuple):
 
     def parts(self, output: Output) -> Iterator[Values]:
         return (chunk[output] for chunk in self.chunks)
+
+    def whole(self, output: Output) -> Array:
+        return np.concatenate(list(self.parts(output)))
 
 
 def predict_together(

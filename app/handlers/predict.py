@@ -132,7 +132,7 @@ class Serving[Read: Rows](Handler[Read]):
         if rows.ids is None:
             return Served(height, reply.warnings, sample, sample_scores)
         if others:
-            scores = np.concatenate(list(predictions.parts(self.scores)))
+            scores = predictions.whole(self.scores)
         history = self.trained.model.history
         naive = baseline_forecast(history, table)[0] if history else None
         return Served(
@@ -169,7 +169,7 @@ class Predict(Serving[Rows]):
         if options.id and is_public:
             detail = "This key is public, so it may not log predictions. Leave out `id`."
             raise Forbidden("public_key", detail)
-        threshold = loaded.threshold if options.threshold is None else options.threshold
+        threshold = loaded.threshold_for(options.threshold)
         fields = fields_for(loaded.trained, options, threshold, media_type == JSON)
         super().__init__(loaded, fields, is_public)
         self.fields = self.heading | fields

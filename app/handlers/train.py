@@ -113,13 +113,11 @@ def preview(payload: Payload, limits: Limits) -> dict[str, Any]:
 
 
 def _inherited(options: TrainOptions, live: Description) -> TrainOptions:
-    """A retraining for the same target keeps the live version's choices where it makes none."""
-    if not _same_target(options, live):
+    """A forecaster that is retrained for its target keeps the options that are not given again."""
+    if not ((forecast := live.forecast) and _same_target(options, live)):
         return options
-    kept: dict[str, Any] = {}
-    if forecast := live.forecast:
-        kept = forecast.model_dump(include={"horizon", "time", "series", "known", "absent"})
-        kept |= {"step": forecast.step if forecast.summed else None, "task": "regression"}
+    kept = forecast.model_dump(include={"horizon", "time", "series", "known", "absent"})
+    kept |= {"step": forecast.step if forecast.summed else None, "task": "regression"}
     return options.model_copy(
         update={name: value for name, value in kept.items() if getattr(options, name) is None}
     )

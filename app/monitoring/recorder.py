@@ -164,11 +164,13 @@ def _log_rows(version: int, pending: _Pending) -> Logged:
     scores = np.concatenate([each.scores for each in requests])
     predicted, baseline = np.zeros(len(scores), np.intp), np.zeros(len(scores))
     if about.classes:
-        predicted = scores.argmax(axis=1)
-        thresholds = np.array([each.threshold for each in requests], float).repeat(sizes)
-        if len(own := np.flatnonzero(~np.isnan(thresholds))):
-            is_flagged = scores[own, about.positive_index] >= thresholds[own].astype(scores.dtype)
-            predicted[own] = is_flagged == about.positive_index
+        runs = groupby(requests, lambda each: each.threshold)
+        predicted = np.concatenate(
+            [
+                core.decide(np.vstack([each.scores for each in run]), about.positive_index, own)
+                for own, run in runs
+            ]
+        )
     elif about.forecast:
         baseline = np.concatenate([each.baseline for each in requests])
     hashes: list[Indices] = []

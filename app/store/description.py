@@ -1,4 +1,7 @@
-"""The shape of metrics. A key is absent where it does not apply, and null where it is undefined."""
+"""A version's description, and the shape of its metrics.
+
+A metric is absent where it does not apply, and null where it is undefined.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime

@@ -93,8 +93,8 @@ class Entry(GateResult, Summary):
     pending_threshold: Threshold | None = None  # it becomes the name's once this version is live
 
     @classmethod
-    def of(cls, data: bytes, description: Description, **promotion_gate: Any) -> Self:
-        return cls(**dict(description.summary()), **promotion_gate, checksum=checksum_of(data))
+    def of(cls, data: bytes, description: Description, **facts: Any) -> Self:
+        return cls(**dict(description.summary()), **facts, checksum=checksum_of(data))
 
 
 class Switch(BaseModel):

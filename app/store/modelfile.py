@@ -81,6 +81,10 @@ class Loaded:
     size: int  # in bytes, roughly
     threshold: float | None = None  # its name's, if that applies to it
 
+    def threshold_for(self, asked: float | None) -> float | None:
+        """A request's threshold overrules the model's own."""
+        return self.threshold if asked is None else asked
+
 
 def encode(trained: Trained) -> bytes:
     file = io.BytesIO()

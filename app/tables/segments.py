@@ -42,9 +42,8 @@ def _segments(feature: Feature, values: Array) -> tuple[list[Label | None], Indi
         return [kinds.spell(feature, value) for value in some.tolist()]
 
     if feature.kind == "category":  # whose codes count from the commonest
-        return [*feature.categories[:MAX_CATEGORIES], OTHERS], np.minimum(
-            values, MAX_CATEGORIES
-        ).astype(int)
+        codes = np.minimum(values, MAX_CATEGORIES).astype(int)
+        return [*feature.categories[:MAX_CATEGORIES], OTHERS], codes
     if feature.kind == "date":
         for period in ("day", "week", "month", "quarter", "year", "10year", "1000year"):
             step = named_step(period, None, is_date=True)

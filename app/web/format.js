@@ -40,6 +40,8 @@ export function abbreviated(value) {
 
 export const percent = (share) => `${fixed(100 * share, 1)}%`;
 export const cutOffAt = (threshold) => `${number(100 * threshold)}%`;
+export const atCutOff = (threshold) =>
+  threshold ? `, at a cut-off of ${cutOffAt(threshold)}` : "";
 export const amount = (value) => number(value, 4);
 export const quoted = (label) => `“${label}”`;
 export const count = (many, noun, plural = `${noun}s`) =>

@@ -225,8 +225,7 @@ class Client:
     def _predict_frame(self, frame: Frame, options: dict[str, Any]) -> Any:
         kept = frame.select(as_list(options.pop("keep", None)))
         height = len(frame.native)
-        # The service refuses a table of no rows. A row of nulls shows what columns a prediction
-        # has.
+        # The service refuses a table of no rows. A row of nulls shows a prediction's columns.
         rows = frame.native if height else dict.fromkeys(frame.names)
         reply = self._ask("/predict", rows, options | {"column_names": True}, quiet=not height)
         predictions = dict(_columns(reply, reply["column_names"]))

@@ -9,14 +9,13 @@ import numpy as np
 from core.drift import spread_as_before
 from core.evaluation.holdout import HeldOut
 from core.evaluation.metrics import Metrics, mase, measure, row_losses
-from core.features.dates import DAY
+from core.features.steps import WEEK
 from core.model import Model, baseline_forecast, members, predict
 from core.table import UNSEEN, Array, Indices, Mask, Table, Target, unit_of
 
 SIGNIFICANT = 2.5  # standard errors
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 30, 5_000, 2**20
 MIN_LATEST, MAX_LATEST = 200, 1_000
-WEEK = 7 * DAY
 
 Recode = Callable[[Table], Table]  # from one model's columns to the other's
 
@@ -148,7 +147,7 @@ def disagreement(
         rows.take(_is_known(old, to_old(rows.table))) for rows in (evidence.latest, sample) if rows
     )
     latest = next((rows for rows in known if len(rows.predictions) >= MIN_ROWS), sample)
-    ahead = _dated_ahead(latest, old.row_filter.last_time if old.row_filter else None)
+    ahead = _dated_ahead(latest, old)
     found = [on(latest, to_old(ahead), ahead)]
     if old.profile and (restored := spread_as_before(old.profile, to_old(sample.table))):
         cells = to_new(restored).values
@@ -163,13 +162,14 @@ def flagged_shares(
 ) -> tuple[float, float, float]:
     """Return the share of rows that each model flags, and how far two such differ by chance."""
     rows = evidence.latest or evidence.sample
-    table = _dated_ahead(rows, old.row_filter.last_time if old.row_filter else None)
+    table = _dated_ahead(rows, old)
 
     def flagged(model: Model, cells: Table) -> float:
         return float(np.mean(predict(model, cells).scores[:, rows.target.positive] >= threshold))
 
-    before, after = flagged(old, to_old(table)), flagged(new, table)
-    each = [flagged(member, to_old(table)) for member in members(old)]
+    for_old = to_old(table)
+    before, after = flagged(old, for_old), flagged(new, table)
+    each = [flagged(member, for_old) for member in members(old)]
     variance = 2 * np.var(each) / len(each) + (before + after) / len(table.values)
     return before, after, float(np.sqrt(variance))
 
@@ -226,10 +226,11 @@ def _is_known(model: Model, table: Table) -> Mask:
     return np.asarray(~(is_new | model.cold_start.is_unseen(table) if model.cold_start else is_new))
 
 
-def _dated_ahead(rows: HeldOutRows, known_until: float | None) -> Table:
+def _dated_ahead(rows: HeldOutRows, old: Model) -> Table:
     """Move each row just past the end of both tables. Its dates move by whole weeks, all alike."""
     if not (times := rows.target.times):
         return rows.table
+    known_until = old.row_filter.last_time if old.row_filter else None
     end = np.fmax.reduce(times.values, initial=-np.inf if known_until is None else known_until)
     cells, behind = rows.table.values.copy(), end - times.values
     kinds = {column.name: column.kind for column in rows.table.columns}

@@ -73,7 +73,7 @@ class Timeline(NamedTuple):
     @np.errstate(invalid="ignore", divide="ignore")
     def of(cls, panel: Panel, step: Step, first: int) -> Timeline:
         series, steps = np.ix_(*map(np.arange, panel.values.shape))
-        slow = panel.mean(series, steps, 12 * _period(step))
+        slow = panel.mean(series, steps, 12 * step.period)
         return cls(step, first, Panel(_mean(np.where(slow > 0, panel.values / slow, np.nan))[None]))
 
 
@@ -81,7 +81,7 @@ class Timeline(NamedTuple):
 def lag_features(panel: Panel, timeline: Timeline, windows: Windows) -> Lagged:
     step, (series, _, target) = timeline.step, windows
     origin = panel.latest(series, windows.origin)  # a series that has paused goes on from there
-    windows, period = Windows(series, origin, target), _period(step)
+    windows, period = Windows(series, origin, target), step.period
     level, lags = panel.mean(series, origin, period), _seasonal_lags(windows, step)
     analogues = _analogues(panel, windows, lags[:CYCLES], period)
     centre = _or(_median(analogues), level)
@@ -157,7 +157,7 @@ def _from_common(
 ) -> Iterator[Array]:
     """Forecasts of the common series, which is far less noisy, times this series' share of it."""
     (step, _, common), (series, origin, target) = timeline, windows
-    period, shared = _period(step), windows._replace(series=0 * series)
+    period, shared = step.period, windows._replace(series=0 * series)
 
     def share(width: int) -> Array:
         return panel.mean(series, origin, width) / common.mean(0, origin, width)
@@ -220,11 +220,6 @@ def _earlier_with(codes: Array) -> Indices:
         is_same = codes[order[back:]] == codes[order[:-back]]
         own[order[back:][is_same]] = order[:-back][is_same]
     return earlier
-
-
-def _period(step: Step) -> int:
-    """The steps over which a level is measured."""
-    return max(step.season, 4)
 
 
 def _seasonal_lags(windows: Windows, step: Step) -> Indices:

@@ -92,7 +92,7 @@ class Sample:
 
     def usual_known(self, series: Indices, origin: Indices) -> Array:
         """A known number's mean of late, and the commonest value of a known category."""
-        usual, width = np.zeros((len(series), len(self.known))), 4 * max(self.spec.step.season, 4)
+        usual, width = np.zeros((len(series), len(self.known))), 4 * self.spec.step.period
         for k, (j, own) in enumerate(zip(self.series.known_columns, self.known, strict=True)):
             if self.series.columns[j].kind != "category":
                 usual[:, k] = np.nan_to_num(own.mean(series, origin, width))

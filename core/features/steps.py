@@ -56,6 +56,11 @@ class Step:
         return round(self.seasons[0]) if self.seasons else 1
 
     @property
+    def period(self) -> int:
+        """The steps over which a level is measured."""
+        return max(self.season, 4)
+
+    @property
     def _first_day(self) -> np.datetime64:
         """A working day before any table's."""
         return np.busday_offset(np.datetime64("0001-01-01"), 0, "forward", self.weekmask)

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from core.config import for_quantiles
 from core.features.categorical import Id
 from core.features.pipeline import Plan
-from core.losses import NORMAL_SCORES, QUANTILE_LEVELS, Pinball
+from core.losses import NORMAL_SCORES, QUANTILE_LEVELS, pinball
 from core.model import Model, with_predictions
 from core.table import MAX_ONE_HOT_CATEGORIES, Array, Table, Target
 from core.training.trainer import Budget, FitResult, train_model
@@ -44,14 +44,10 @@ def with_quantile_model(
     fitted = train_model(inputs, labels, config, plan, rng, budget)
 
     quantiles, scores = fitted.predictions[:, 1:], scores[fitted.rows]
-    gains = _pinball(np.tile(NORMAL_SCORES, (len(scores), 1)), scores) - _pinball(quantiles, scores)
+    gains = pinball(NORMAL_SCORES[:, None], scores) - pinball(quantiles.T, scores)
     if gains.mean() <= gains.std() / len(gains) ** 0.5:
         return model
     return replace(model, quantile_model=_conformalised(fitted.model, quantiles, scores))
-
-
-def _pinball(quantiles: Array, scores: Array) -> Array:
-    return Pinball().errors(np.vstack([scores, quantiles.T]), scores[None])
 
 
 def _conformalised(model: Model, quantiles: Array, scores: Array) -> Model:

@@ -2,7 +2,7 @@
 
 import { call } from "../api.js";
 import { html, row, table } from "../dom.js";
-import { amount, count, cutOffAt, number, percent, quoted } from "../format.js";
+import { amount, atCutOff, count, number, percent, quoted } from "../format.js";
 import { rowsOf } from "../metrics.js";
 import { Problem } from "../problems.js";
 import { scoreTable } from "./scores.js";
@@ -10,8 +10,6 @@ import { warnings } from "./warnings.js";
 
 const finding = (label, tone, title, ...content) =>
   html("section.stack", { "aria-label": label }, html(`h3.${tone}`, title), content);
-
-const atCutOff = (threshold) => (threshold ? `, at a cut-off of ${cutOffAt(threshold)}` : "");
 
 export async function drift({ model, positive }, body) {
   try {

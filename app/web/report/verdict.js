@@ -1,7 +1,7 @@
 // Whether the model is good, and the scores that say so.
 
 import { folded, html } from "../dom.js";
-import { amount, cutOffAt, percent, quoted } from "../format.js";
+import { amount, atCutOff, percent, quoted } from "../format.js";
 import { metricsOf, rowsOf, score } from "../metrics.js";
 
 const MOST_TILES = 4;
@@ -73,8 +73,7 @@ function provenance({ metrics, other_metrics }) {
   const others = other_metrics
     .map(rowsOf)
     .map(({ brief, full }) => ` “On ${brief}” is for ${full}.`);
-  const cut = metrics.threshold ? `, at a cut-off of ${cutOffAt(metrics.threshold)}` : "";
-  return [`Measured on ${rowsOf(metrics).full}${cut}.`, others];
+  return [`Measured on ${rowsOf(metrics).full}${atCutOff(metrics.threshold)}.`, others];
 }
 
 function tile(metric, { metrics, other_metrics, baseline, forecast }) {
