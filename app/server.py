@@ -21,7 +21,7 @@ from app.settings import Settings
 GRACE_SECONDS = 7  # orchestrators kill after ten
 WORKER_PING_SECONDS = 30  # a busy machine is no reason to kill a server process
 OPEN_FILES = 10_240  # the most that macOS gives
-HANDLERS = ("train", "v2", "evaluate", "drift", "effects")
+HANDLERS = ("train", "transfer", "v2", "evaluate", "drift", "effects")
 PRELOADED = ["app.jobs.worker", *(f"app.handlers.{name}" for name in HANDLERS)]
 
 

@@ -6,25 +6,31 @@ lag features of each series at the last step, and so predicts row by row as any 
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from core.config import Config, for_forecasting
-from core.evaluation.compare import Evidence, HeldOutRows
+from core.evaluation.compare import Evidence
+from core.evaluation.forecast_backtest import (
+    MAX_BACKTEST_WINDOWS,
+    Backtest,
+    backtest_from,
+    calibrated_spread,
+    held_out_rows,
+    last_trained_step,
+    rolling_origins,
+    with_forecast_metrics,
+)
 from core.evaluation.holdout import HeldOut
-from core.evaluation.metrics import Metrics, mase
-from core.evaluation.report import NO_BETTER, Report, report
+from core.evaluation.report import Report, report
 from core.features.dates import DAY_OF_MONTH, DAY_OF_YEAR, TREND
 from core.features.history import History
 from core.features.lags import FARTHEST, Timeline, Windows, lag_features, seasonal_naive
 from core.features.pipeline import Plan, make_plan
 from core.features.series import Examples, Sample, Series, SeriesSpec, to_series
-from core.intervals import widen
-from core.losses import pinball
-from core.model import Model, predict, sums
-from core.notices import FitError, Notice
+from core.model import Model, predict
+from core.notices import FitError
 from core.profile import fit_profile
 from core.table import LARGEST, Array, Indices, Table, Target
 from core.training.ensemble import OnProgress
@@ -33,26 +39,10 @@ from core.training.trainer import UNLIMITED, Budget, Trainer
 WINDOWS_PER_MEMBER = 8_000
 WINDOWS_PER_VALUE = 4  # more would only repeat the same targets
 MIN_STEPS = 6
-MAX_BACKTEST_WINDOWS = 20_000
 BACKTEST_EFFORT = 0.3
 FOLD_STEPS = 8  # neighbouring targets share their luck, so they share a fold
 CHUNK_CELLS = 2**22
-SPREADS = np.geomspace(0.8, 3, 20)
-NO_BETTER_THAN_NAIVE = Notice(
-    NO_BETTER.code, "In the backtest, the forecast is no better than repeating the last season."
-)
 STORED_FEATURES = 45  # about so many for each series and step
-
-
-class Backtest(NamedTuple):
-    """Windows after the cut, with what the network that was trained before it forecast."""
-
-    windows: Windows
-    examples: Examples
-    scaled: Array  # (windows, outputs)
-    means: Array
-    naive: Array
-    naive_errors: Array
 
 
 def fit_forecaster(
@@ -78,11 +68,11 @@ def fit_forecaster(
     trainer = Trainer(config, budget, on_progress, planned=1 + BACKTEST_EFFORT)
 
     replay_origin = _origin_at(series, since)
-    cut = _cut(series.steps, spec.horizon, replay_origin)
+    cut = last_trained_step(series.steps, spec.horizon, replay_origin)
     before = (windows.target <= cut) | np.all(windows.target > cut)
     earlier = examples.inputs.take(before), scaled.take(before)
     brief = trainer.train_briefly(*earlier, plan, rng, BACKTEST_EFFORT, alone=True).model
-    tested = _backtest(brief, sample, _origins(sample, cut, spec.horizon), series.floor)
+    tested = backtest_from(brief, sample, rolling_origins(sample, cut, spec.horizon), series.floor)
     result = trainer.train_final(examples.inputs, scaled, plan, rng)
 
     history = _history(series, sample, tested)
@@ -94,14 +84,14 @@ def fit_forecaster(
 
     replayed = None
     if replay_origin is not None:
-        replayed = _held_out(_backtest(brief, sample, [replay_origin], series.floor), table)
-    evidence = Evidence(_held_out(tested, table).take(slice(0)), replayed=replayed, since=since)
+        replayed = held_out_rows(backtest_from(brief, sample, [replay_origin], series.floor), table)
+    evidence = Evidence(held_out_rows(tested, table).take(slice(0)), replayed=replayed, since=since)
     importance = _importance(result.importance, spec, series, width)
     result = result._replace(importance=importance, time_limited=trainer.time_limited)
     actual = Target(tested.examples.actual)
     rows = np.arange(len(tested.means))
     held = HeldOut("time", table.columns[spec.time].name, rows, tested.means, tested.naive)
-    return model, _with_forecast_metrics(
+    return model, with_forecast_metrics(
         report(result, actual, held, [], evidence, []), tested, spec
     )
 
@@ -167,49 +157,6 @@ def _origin_at(series: Series, since: float | None) -> int | None:
     return origin if series.steps / 2 <= origin < series.steps - 1 else None
 
 
-def _cut(steps: int, horizon: int, replay_origin: int | None) -> int:
-    """The last step that the backtest's network is trained on."""
-    tested = min(max(horizon, min(3 * horizon, steps // 5)), steps // 2)
-    return min(steps - 1 - tested, steps if replay_origin is None else replay_origin)
-
-
-def _origins(sample: Sample, cut: int, horizon: int) -> list[int]:
-    """Spread from the last that has a whole horizon after it back to the cut."""
-    count, steps = sample.panel.values.shape
-    last, most = max(steps - 1 - horizon, cut), MAX_BACKTEST_WINDOWS // (count * horizon)
-    return sorted({*np.linspace(last, cut, min(max(most, 1), 12)).astype(int).tolist()})
-
-
-def _backtest(model: Model, sample: Sample, origins: list[int], floor: float) -> Backtest:
-    panel, spec = sample.panel, sample.spec
-    count, steps = panel.values.shape
-    grid = np.meshgrid(np.arange(count), origins, np.arange(1, spec.horizon + 1), indexing="ij")
-    series, origin, ahead = (each.ravel() for each in grid)
-    windows = Windows(series, origin, origin + ahead).take(np.flatnonzero(origin + ahead < steps))
-    has_actual = ~np.isnan(panel.at(windows.series, windows.target))
-    has_past = panel.count(windows.series, windows.origin, steps) > 0
-    if not (has_actual & has_past).any():
-        raise FitError("short_history", "No series goes on long enough to test a forecast on it.")
-    windows = windows.take(np.flatnonzero(has_actual & has_past))
-    examples = sample.examples(windows)
-    scaled = model.objective.predict(sums(model, examples.inputs))
-    means = np.maximum(examples.lagged.centre + examples.lagged.scale * scaled[:, 0], floor)
-    naive = seasonal_naive(panel, spec.step.season, windows)
-    return Backtest(windows, examples, scaled, means, naive, sample.naive_errors[windows.series])
-
-
-def _spread(tested: Backtest) -> float:
-    """Calibration: half of the widening with the least pinball loss, as a backtest is short."""
-    centre, scale, _ = tested.examples.lagged
-    some = np.flatnonzero(scale > 0)[:MAX_BACKTEST_WINDOWS]
-    actual = ((tested.examples.actual - centre)[some] / scale[some]).clip(-FARTHEST, FARTHEST)
-
-    def loss(factor: float) -> float:
-        return float(pinball(widen(tested.scaled[some, 1:], factor).T, actual).sum())
-
-    return float(np.sqrt(min(SPREADS, key=loss))) if len(some) else 1.0
-
-
 def _history(series: Series, sample: Sample, tested: Backtest) -> History:
     spec, last = series.spec, series.steps - 1
     parts = zip(*_at_the_end(series, sample.timeline), strict=True)
@@ -239,7 +186,7 @@ def _history(series: Series, sample: Sample, tested: Backtest) -> History:
         recent=series.values[:, -shown:].astype(np.float32),
         backtest=backtest,
         floor=series.floor,
-        spread=_spread(tested),
+        spread=calibrated_spread(tested),
     )
 
 
@@ -281,13 +228,6 @@ def _with_profile(model: Model, history: History, sample: Sample, rng: Generator
     return replace(model, profile=fit_profile(forecast, future, Target(means), means, rng))
 
 
-def _held_out(tested: Backtest, table: Table) -> HeldOutRows:
-    cells = tested.examples.inputs.values[:, : len(table.columns)]
-    actual = Target(tested.examples.actual)
-    rows = HeldOutRows(Table(table.columns, cells), actual, tested.means, tested.naive)
-    return rows.take(slice(None, None, len(cells) // MAX_BACKTEST_WINDOWS + 1))
-
-
 def _importance(shares: Array, spec: SeriesSpec, series: Series, width: int) -> Array:
     """That of the row's columns, then of the constants. The lags count for the series' name."""
     known, constants = series.known_columns, len(series.constants.columns)
@@ -296,28 +236,3 @@ def _importance(shares: Array, spec: SeriesSpec, series: Series, width: int) -> 
     holders: Indices = np.array(spec.keys or (spec.time,))
     own[holders] += lags.sum() / len(holders)
     return own
-
-
-def _with_forecast_metrics(plain: Report, tested: Backtest, spec: SeriesSpec) -> Report:
-    actual, ahead = tested.examples.actual, tested.windows.target - tested.windows.origin
-
-    def errors(predicted: Array, rows: Indices | slice) -> Metrics:
-        scaled = mase(predicted[rows], actual[rows], tested.naive_errors[rows])
-        return {"mae": float(np.abs(predicted - actual)[rows].mean()), "mase": scaled}
-
-    by_step = []
-    for step in np.unique(ahead).tolist():
-        rows = np.flatnonzero(ahead == step)
-        by_step += [
-            {"step": step, **errors(tested.means, rows), "baseline": errors(tested.naive, rows)}
-        ]
-    warnings = [NO_BETTER_THAN_NAIVE if each is NO_BETTER else each for each in plain.warnings]
-    if ahead.max() < spec.horizon:
-        message = f"The history is so short that only {ahead.max()} steps ahead could be tested."
-        warnings = [*warnings, Notice("short_history", message)]
-    return replace(
-        plain,
-        metrics=plain.metrics | errors(tested.means, slice(None)) | {"by_step": by_step},
-        baseline=plain.baseline | errors(tested.naive, slice(None)),
-        warnings=warnings,
-    )

@@ -11,7 +11,7 @@ from app.store.modelfile import Loaded, Trained
 from app.tables import kinds
 from app.tables.cells.spelling import Cell, quote
 from app.tables.schema import Feature
-from app.tables.sheet import check_size
+from app.tables.sizes import check_size
 from core.features.history import History
 from core.table import Array, Indices, Table
 

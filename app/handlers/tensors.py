@@ -16,7 +16,8 @@ from app import tables
 from app.errors import BadInput
 from app.handlers.payload import Payload, members, parse_json, plain_cells, plain_options, validate
 from app.limits import Limits
-from app.tables.sheet import Header, check_size
+from app.tables.sheet import Header
+from app.tables.sizes import check_size
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 DTYPES: dict[str, np.dtype[Any]] = {

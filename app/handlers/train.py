@@ -1,9 +1,9 @@
-"""From a table or an uploaded file to a model file, and from that to ONNX."""
+"""`/train`: from a table and its options to a model file."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,6 +11,7 @@ import orjson
 import core
 from app import tables
 from app.errors import BadInput
+from app.handlers.describe import describe
 from app.handlers.forecast import check_forecast_rows
 from app.handlers.options import PreviewOptions, TrainOptions
 from app.handlers.outputs import (
@@ -25,14 +26,12 @@ from app.handlers.predict import Rows, warnings_of
 from app.handlers.replies import json_in_parts
 from app.limits import Limits
 from app.store import modelfile
-from app.store.description import Description, now, with_labels
+from app.store.description import Description
 from app.store.modelfile import Loaded, Trained
 from app.tables.cells.spelling import fold
 from app.tables.training.monotone import read_monotone
 from app.tables.training.selection import as_selected, text_selection
 from core.evaluation.compare import Evidence
-from core.evaluation.holdout import baseline_predictions
-from core.evaluation.report import NO_BETTER
 from core.training.ensemble import OnProgress
 
 FORECAST_OPTIONS = {"series", "known", "step", "absent"}
@@ -91,7 +90,7 @@ def train(
     model, report = _fit(dataset, options, config, selection, since, limits, threads, on_progress)
     schema, warnings = as_selected(dataset.schema, config, model, report)
     dataset = replace(dataset, schema=schema, warnings=dataset.warnings + warnings)
-    description = _describe(dataset, model, report, options, config, time.monotonic() - started)
+    description = describe(dataset, model, report, options, config, time.monotonic() - started)
     trained = Trained(schema, model, description)
     file = modelfile.encode(trained)
     if test is None:
@@ -254,70 +253,3 @@ def _check_test_size(height: int, schema: tables.Schema, limits: Limits) -> None
             f"The answers may take {size:,} bytes, past the limit of {limits.max_test_bytes:,} "
             "(MOONFIT_MAX_TEST_BYTES). Train without them, and send them to /predict.",
         )
-
-
-def _describe(
-    dataset: tables.Dataset,
-    model: core.Model,
-    report: core.Report,
-    options: TrainOptions,
-    config: core.Config,
-    seconds: float,
-) -> Description:
-    schema = dataset.schema
-    forecast = dataset.shape.forecast if dataset.shape else None
-    names = [*schema.names, *(forecast.static if forecast else ())]
-    importance, features = dict(zip(names, report.importance, strict=True)), schema.features()
-    for feature in features:
-        if feature["name"] in importance:
-            feature["importance"] = importance[feature["name"]]
-    classes = schema.classes
-    positive = classes[dataset.target.positive] if classes and len(classes) == 2 else None
-    looked_up = sorted({lookup.column for lookup in model.encoding.lookups})
-    facts = {
-        "metrics": with_labels(report.metrics, classes, positive),
-        "other_metrics": [with_labels(each, classes, positive) for each in report.other_metrics],
-        "positive": positive,
-        "task": "classification" if classes else "regression",
-        "target": schema.target,
-        "classes": classes,
-        "rows": report.sampled_rows or len(dataset.table.values),
-        "features": features,
-        "link": None if classes else model.objective.link_name,
-        "floor": 0 if (model.history or model.objective).floor == 0 else None,
-        "forecast": forecast,
-        "monotone": dict(config.monotone),
-        "decimal_comma": any(each.decimal_comma for each in (schema.outcome, *schema.used)),
-        "prior": baseline_predictions(dataset.target, 1).ravel().tolist(),
-        "codes": [schema.names[at] for at in looked_up if schema.used[at].kind == "number"],
-        "preset": options.preset,
-        "note": options.note,
-        "created": now(),
-        "seconds": round(seconds, 3),
-        "warnings": _warnings(dataset, report),
-    }
-    return Description.model_validate(
-        {each.name: getattr(report, each.name) for each in fields(report)} | facts
-    )
-
-
-def _warnings(dataset: tables.Dataset, report: core.Report) -> list[core.Notice]:
-    """A target that looks like an id explains a failure better, and a success refutes it."""
-    warnings = dataset.warnings + report.warnings
-    if all(each.code != "target_is_id" for each in warnings):
-        return warnings
-    needless = "target_is_id" if report.beats_baseline else NO_BETTER.code
-    return [each for each in warnings if each.code != needless]
-
-
-def open_model_file(payload: Payload) -> modelfile.Trained:
-    name = f"The file {payload.filename[:100]!r}" if payload.filename else "The uploaded file"
-    return modelfile.decode(payload.read(), name)
-
-
-def to_onnx(payload: Payload, threshold: float | None) -> bytes:
-    from app import onnx  # few processes need it, and it is slow to import
-
-    trained = modelfile.decode(payload.read(), "The stored file")
-    schema, positive = trained.schema, trained.description.positive_index
-    return onnx.export(trained.model, schema.used, schema.classes, positive, threshold)

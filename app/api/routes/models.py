@@ -17,7 +17,7 @@ from app.handlers.forecast import SeriesReply, series_to_draw
 from app.handlers.options import ImportOptions, Promotion, VersionNumber
 from app.handlers.payload import Payload, validate
 from app.handlers.replies import BINARY
-from app.handlers.train import open_model_file, to_onnx
+from app.handlers.transfer import open_model_file, to_onnx
 from app.monitoring.records import Status
 from app.store.blobs import in_parallel
 from app.store.description import Summary

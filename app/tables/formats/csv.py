@@ -19,7 +19,8 @@ from app.tables.cells.spelling import name_words, text
 from app.tables.formats import layout
 from app.tables.formats.header import HEAD, Heading, Hints, find_heading, fits, is_blank
 from app.tables.formats.json import read_json_numbers
-from app.tables.sheet import Row, Sheet, check_cells, check_size, numbered
+from app.tables.sheet import Row, Sheet, numbered
+from app.tables.sizes import check_cells, check_size
 
 # Up to this size the standard library is done sooner than Arrow is imported.
 SMALL_BYTES = 2**19

@@ -12,7 +12,8 @@ from app.tables.formats.csv import read_delimited
 from app.tables.formats.header import Hints
 from app.tables.formats.json import read_json_file, read_json_lines
 from app.tables.schema import Schema
-from app.tables.sheet import Sheet, check_expanded
+from app.tables.sheet import Sheet
+from app.tables.sizes import check_expanded
 
 _SYNONYMS = {"x-sjis": "cp932", "windows-874": "cp874"}
 _FOR_DOMAIN_NAMES = ("idna", "punycode")  # and far too slow for anything longer

@@ -24,7 +24,8 @@ from app.limits import Limits
 from app.tables.cells.spelling import Cell, fold, quote, text
 from app.tables.formats import layout
 from app.tables.formats.header import HEAD, Heading, Hints, find_heading
-from app.tables.sheet import Row, Sheet, check_expanded, check_size
+from app.tables.sheet import Row, Sheet
+from app.tables.sizes import check_expanded, check_size
 
 _PLAIN = {str, float, int, bool, type(None)}
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError)

@@ -15,16 +15,8 @@ import simdjson
 from app.errors import BadInput
 from app.limits import MIB, Limits
 from app.tables.cells.spelling import Cell, fold
-from app.tables.sheet import (
-    Row,
-    Sheet,
-    check_cells,
-    check_size,
-    from_columns,
-    no_rows,
-    numbered,
-    ragged,
-)
+from app.tables.sheet import Row, Sheet, from_columns, no_rows, numbered, ragged
+from app.tables.sizes import check_cells, check_size
 
 CONTAINERS = (simdjson.Array, simdjson.Object)
 # Records that fill less than this share of their table would turn a small body into a huge one.

@@ -12,7 +12,8 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.tables.cells.spelling import quote
 from app.tables.formats.arrow import ArrowCells, to_arrow
-from app.tables.sheet import Cells, Listed, Sheet, check_expanded, check_size, numbered
+from app.tables.sheet import Cells, Listed, Sheet, numbered
+from app.tables.sizes import check_expanded, check_size
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _BATCH = 256  # rows of text that are spelled out between two looks at their size

@@ -14,7 +14,8 @@ from app.tables.column import RawColumn, capped, sample_rows
 from app.tables.compatibility import is_same_task, with_live_layout
 from app.tables.read import read_for_prediction
 from app.tables.schema import Schema
-from app.tables.sheet import Sheet, check_size
+from app.tables.sheet import Sheet
+from app.tables.sizes import check_size
 from app.tables.training.inputs import Input, are_codes, infer, read_input, without_counters
 from app.tables.training.keys import with_keys
 from app.tables.training.labels import find_labels, read_labels, warn_of_blanks

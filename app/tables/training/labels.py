@@ -1,6 +1,5 @@
 """The target: whether it is classes or numbers, and which rows have one."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,22 +11,18 @@ from app.errors import BadInput
 from app.limits import Limits
 from app.tables import kinds
 from app.tables.cells.amounts import EXACT
-from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_missing, key, name_words, quote, text
+from app.tables.cells.spelling import BOOLEANS, Cell, fold, is_missing, key, quote, text
 from app.tables.column import RawColumn
 from app.tables.kinds import dates, numbers, texts
 from app.tables.schema import Feature, Label, MissingValue, Schema, Task
 from app.tables.sheet import Header, Listed, Sheet
 from app.tables.training.inputs import reuse
+from app.tables.training.suspect_targets import refuse_markers, warn_of_cap, warn_of_id
 from core.table import Array
 
 _MAX_GUESSED_CLASSES = 20
 _MIN_TO_A_CLASS = 2  # rows on average, among more classes than that
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
-_ID_NAME = re.compile(r"\b(id|key|number|no|nr)$")
-
-_MARKER = re.compile(r"-200|-999\.25|(?:-99|999)9*(?:\.9+)?")
-_ENDS = 3  # how many of the lowest and of the highest values may be markers
-_MIN_FOR_A_CAP = 20  # different values
 
 
 class Labels(NamedTuple):
@@ -85,7 +80,7 @@ def read_labels(
         refuse_markers(column.name, labels.numbers, missing)
     if labels.classes is None:
         warn_of_cap(column, labels.values)
-        _warn_of_id(column, labels.values)
+        warn_of_id(column, labels.values)
     elif live and live.classes:
         labels = _in_order_of(live.classes, labels)
     return labels._replace(outcome=replace(labels.outcome, gaps=missing, gaps_given=is_given))
@@ -130,18 +125,6 @@ def _infer(
         int(v) if v.is_integer() and abs(v) < EXACT else v for v in distinct.tolist()
     ]
     return Labels(codes, classes, number)
-
-
-def _warn_of_id(column: RawColumn, values: Array) -> None:
-    """Whole numbers that all differ are ids if they leave few out, or if their name says so."""
-    if len(values) < _MIN_FOR_A_CAP or (values[:99] % 1).any() or (values % 1).any():
-        return
-    is_likely = np.ptp(values) < 2 * len(values) or _ID_NAME.search(name_words(column.name))
-    if is_likely and len(np.unique(values)) == len(values):
-        message = (
-            "looks like an id: each row has a whole number of its own. Choose another `target`"
-        )
-        column.warn("target_is_id", message)
 
 
 def _in_order_of(classes: list[Label], labels: Labels) -> Labels:
@@ -269,42 +252,3 @@ def _likely_cause(column: RawColumn) -> str:
             "regression, which leaves their rows out."
         )
     return "They look like ids or names. Choose the column to be predicted as the `target`."
-
-
-def refuse_markers(name: str, values: Array, known: tuple[object, ...]) -> None:
-    """Ask about a pile at a sentinel, such as -999, far from all else. `known` mean missing."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    ends = np.unique([*distinct[counts > 1][:_ENDS], *distinct[counts > 1][-_ENDS:]])
-    suspects = [value for value in ends.tolist() if _MARKER.fullmatch(f"{value:.12g}")]
-    if len(rest := np.setdiff1d(distinct, suspects)) < 2:
-        return
-    low, high = float(rest[0]), float(rest[-1])
-    markers = [
-        int(value) if value.is_integer() else value
-        for value in suspects
-        if max(low - value, value - high) > high - low or value < 0 <= low
-    ]
-    if markers:
-        missing, real = {name: [*known, *markers]}, {name: [*known]}
-        raise BadInput(
-            "ambiguous_target",
-            f"The target {quote(name)} is {quote(*markers)} in {np.isin(values, markers).sum():,} "
-            f"rows, and otherwise lies from {low:g} to {high:g}. If that means missing, send "
-            f"`gaps: {json.dumps(missing, ensure_ascii=False)}` to leave those rows out. If it is "
-            f"real, send `gaps: {json.dumps(real, ensure_ascii=False)}`.",
-            column=name,
-            choices=[{"gaps": missing}, {"gaps": real}],
-        )
-
-
-def warn_of_cap(column: RawColumn, values: Array) -> None:
-    """Point out rows that pile up at the highest value, as they do nowhere near it."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) > _MIN_FOR_A_CAP and counts[-1] >= max(
-        len(values) / 200, 5 * counts[-6:-1].mean()
-    ):
-        message = (
-            f"has {counts[-1]:,} rows at its highest value, {quote(float(distinct[-1]))}, which "
-            'looks like a cap and is learnt as it is. If it means "missing", name it in `gaps`'
-        )
-        column.warn("capped_target", message, count=int(counts[-1]))
